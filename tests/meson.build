@@ -1,0 +1,12 @@
+test_main = static_library('test_main', 'main.cpp', dependencies: doctest_dep, override_options: ['optimization=0'])
+test_dep = declare_dependency(link_with: test_main, dependencies: [doctest_dep, adt_dep])
+
+# Test code is built without optimization: the time goes to the libraries under test, and to compiling.
+test_options = ['optimization=0']
+
+subdir('adt')
+subdir('language')
+subdir('codegen')
+subdir('simulator')
+subdir('runtime')
+subdir('cli')
