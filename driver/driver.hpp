@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cuda.h>
+#include <cudaTypedefs.h>
+
+#include <cstdint>
+#include <fuseplan/adt/result.hpp>
+#include <string>
+#include <string_view>
+
+/// Every driver call that fuseplan makes, as X(member, CUDA name, version of its signature). Each version is the
+/// newest at or below `driver_api_version`, which is the one that cuGetProcAddress returns.
+#define FUSEPLAN_DRIVER_CALLS(X)                                        \
+  X(init, cuInit, 2000)                                                 \
+  X(driver_get_version, cuDriverGetVersion, 2020)                       \
+  X(get_error_name, cuGetErrorName, 6000)                               \
+  X(get_error_string, cuGetErrorString, 6000)                           \
+  X(device_get_count, cuDeviceGetCount, 2000)                           \
+  X(device_get, cuDeviceGet, 2000)                                      \
+  X(device_get_name, cuDeviceGetName, 2000)                             \
+  X(device_get_attribute, cuDeviceGetAttribute, 2000)                   \
+  X(primary_ctx_retain, cuDevicePrimaryCtxRetain, 7000)                 \
+  X(primary_ctx_release, cuDevicePrimaryCtxRelease, 11000)              \
+  X(ctx_get_current, cuCtxGetCurrent, 4000)                             \
+  X(ctx_set_current, cuCtxSetCurrent, 4000)                             \
+  X(ctx_synchronize, cuCtxSynchronize, 2000)                            \
+  X(mem_alloc, cuMemAlloc, 3020)                                        \
+  X(mem_free, cuMemFree, 3020)                                          \
+  X(mem_host_alloc, cuMemHostAlloc, 2020)                               \
+  X(mem_free_host, cuMemFreeHost, 2000)                                 \
+  X(mem_host_get_device_pointer, cuMemHostGetDevicePointer, 3020)       \
+  X(memcpy_htod, cuMemcpyHtoD, 3020)                                    \
+  X(memcpy_dtoh, cuMemcpyDtoH, 3020)                                    \
+  X(memcpy_dtod, cuMemcpyDtoD, 3020)                                    \
+  X(memcpy_dtod_async, cuMemcpyDtoDAsync, 3020)                         \
+  X(memset_d8, cuMemsetD8, 3020)                                        \
+  X(memset_d8_async, cuMemsetD8Async, 3020)                             \
+  X(stream_create, cuStreamCreate, 2000)                                \
+  X(stream_destroy, cuStreamDestroy, 4000)                              \
+  X(stream_synchronize, cuStreamSynchronize, 2000)                      \
+  X(event_create, cuEventCreate, 2000)                                  \
+  X(event_record, cuEventRecord, 2000)                                  \
+  X(event_synchronize, cuEventSynchronize, 2000)                        \
+  X(event_elapsed_time, cuEventElapsedTime, 2000)                       \
+  X(event_destroy, cuEventDestroy, 4000)                                \
+  X(library_load_data, cuLibraryLoadData, 12000)                        \
+  X(library_unload, cuLibraryUnload, 12000)                             \
+  X(library_get_kernel, cuLibraryGetKernel, 12000)                      \
+  X(kernel_set_attribute, cuKernelSetAttribute, 12000)                  \
+  X(kernel_get_function, cuKernelGetFunction, 12000)                    \
+  X(kernel_get_param_info, cuKernelGetParamInfo, 12040)                 \
+  X(occupancy_max_active_clusters, cuOccupancyMaxActiveClusters, 11070) \
+  X(launch_kernel_ex, cuLaunchKernelEx, 11060)
+
+namespace fuseplan {
+
+/// The CUDA version whose signatures the table holds, and so the oldest driver that can fill it.
+inline constexpr int driver_api_version = 12040;
+
+/// What `library_load_data` takes. PTX is text that ends in a zero byte.
+enum class ImageKind : std::uint8_t { cubin, ptx };
+
+/// The CUDA driver as a table of functions, filled from libcuda or by the simulator.
+struct Driver {
+#define FUSEPLAN_DECLARE_CALL(member, name, version) PFN_##name##_v##version member = nullptr;
+  FUSEPLAN_DRIVER_CALLS(FUSEPLAN_DECLARE_CALL)
+#undef FUSEPLAN_DECLARE_CALL
+
+  ImageKind image = ImageKind::cubin;
+
+  /// Says more about the call that failed last than its status can. May be null.
+  std::string (*last_fault)() = nullptr;
+};
+
+/// The installed driver, initialized and with at least one GPU. It is loaded once and stays for the process's life.
+[[nodiscard]] Result<const Driver*> load_cuda_driver();
+
+/// Turns a failing `status` into an error that begins with `what`, such as "launching softmax".
+[[nodiscard]] Result<void> check(const Driver& driver, CUresult status, std::string_view what);
+
+}  // namespace fuseplan

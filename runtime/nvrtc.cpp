@@ -1,0 +1,228 @@
+#include "runtime/nvrtc.hpp"
+
+#include <dlfcn.h>
+#include <nvrtc.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstdlib>
+#include <utility>
+
+namespace fuseplan {
+namespace {
+
+#define FUSEPLAN_NVRTC_CALLS(X)                     \
+  X(get_version, nvrtcVersion)                      \
+  X(error_string, nvrtcGetErrorString)              \
+  X(count_architectures, nvrtcGetNumSupportedArchs) \
+  X(list_architectures, nvrtcGetSupportedArchs)     \
+  X(create_program, nvrtcCreateProgram)             \
+  X(destroy_program, nvrtcDestroyProgram)           \
+  X(compile_program, nvrtcCompileProgram)           \
+  X(log_size, nvrtcGetProgramLogSize)               \
+  X(log, nvrtcGetProgramLog)                        \
+  X(ptx_size, nvrtcGetPTXSize)                      \
+  X(ptx, nvrtcGetPTX)                               \
+  X(cubin_size, nvrtcGetCUBINSize)                  \
+  X(cubin, nvrtcGetCUBIN)
+
+struct Nvrtc {
+#define FUSEPLAN_DECLARE_CALL(member, name) decltype(&(name)) member = nullptr;
+  FUSEPLAN_NVRTC_CALLS(FUSEPLAN_DECLARE_CALL)
+#undef FUSEPLAN_DECLARE_CALL
+  NvrtcVersion version;
+  std::vector<int> architectures;
+};
+
+/// An option and the first NVRTC that takes it.
+struct VersionedOption {
+  const char* text;
+  std::pair<int, int> since;
+};
+
+constexpr std::array standard_options{
+    VersionedOption{"--fmad=false", {0, 0}},
+    VersionedOption{"-Xptxas=-v", {0, 0}},
+    // Changing the stack limit affects the whole process, which is not safe beside other threads.
+    VersionedOption{"--modify-stack-limit=false", {12, 0}},
+    VersionedOption{"--minimal", {12, 4}},
+    // A hit in NVRTC's own cache would skip ptxas, whose report gives the kernels' resources.
+    VersionedOption{"--no-cache", {12, 9}},
+};
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::vector<std::string> candidate_libraries() {
+  // NVIDIA's wheels hold no unversioned name.
+  const std::array<std::string, 2> names{"libnvrtc.so.13", "libnvrtc.so.12"};
+  std::vector<std::string> paths(names.begin(), names.end());
+  for (const std::string& root : {environment("CUDA_HOME"), std::string(FUSEPLAN_CUDA_ROOT), {"/usr/local/cuda"}}) {
+    if (root.empty()) continue;
+    for (const char* folder : {"lib64", "lib"}) {
+      for (const std::string& name : names) paths.push_back(fmt::format("{}/{}/{}", root, folder, name));
+    }
+  }
+  return paths;
+}
+
+Result<void*> open_library() {
+  if (const std::string chosen = environment("FUSEPLAN_NVRTC"); !chosen.empty()) {
+    if (void* library = dlopen(chosen.c_str(), RTLD_LAZY | RTLD_LOCAL)) return library;
+    return environment_error("FUSEPLAN_NVRTC does not name a library that can be loaded: {}", dlerror());
+  }
+  for (const std::string& path : candidate_libraries()) {
+    if (void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL)) return library;
+  }
+  return environment_error(
+      "NVRTC (libnvrtc.so.13 or libnvrtc.so.12) was not found; install the CUDA Toolkit and set CUDA_HOME to it, "
+      "or set FUSEPLAN_NVRTC to the library's path");
+}
+
+/// NVRTC asks for its builtins by bare name, which fails outside the loader's path unless they are loaded already.
+void preload_builtins(const Nvrtc& nvrtc) {
+  Dl_info info{};
+  if (dladdr(reinterpret_cast<void*>(nvrtc.get_version), &info) == 0) return;
+  const std::string_view path = info.dli_fname;
+  const std::string builtins = fmt::format("{}libnvrtc-builtins.so.{}.{}", path.substr(0, path.rfind('/') + 1),
+                                           nvrtc.version.major, nvrtc.version.minor);
+  dlopen(builtins.c_str(), RTLD_LAZY | RTLD_LOCAL);
+}
+
+Result<Nvrtc> open_nvrtc() {
+  BOOST_OUTCOME_TRY(void* library, open_library());
+  const char* missing = nullptr;
+  const auto find = [&](const char* name) {
+    void* address = dlsym(library, name);
+    if (address == nullptr) missing = name;
+    return address;
+  };
+  Nvrtc nvrtc;
+#define FUSEPLAN_FIND_CALL(member, name) nvrtc.member = reinterpret_cast<decltype(nvrtc.member)>(find(#name));
+  FUSEPLAN_NVRTC_CALLS(FUSEPLAN_FIND_CALL)
+#undef FUSEPLAN_FIND_CALL
+  if (missing != nullptr) return environment_error("the NVRTC library lacks {}; install CUDA 12.4 or later", missing);
+
+  int count = 0;
+  nvrtc.get_version(&nvrtc.version.major, &nvrtc.version.minor);
+  nvrtc.count_architectures(&count);
+  nvrtc.architectures.resize(count);
+  nvrtc.list_architectures(nvrtc.architectures.data());
+  preload_builtins(nvrtc);
+  return nvrtc;
+}
+
+Result<const Nvrtc*> load_nvrtc() {
+  static const Result<Nvrtc> nvrtc = open_nvrtc();
+  if (nvrtc.has_error()) return nvrtc.error();
+  return &nvrtc.value();
+}
+
+Result<void> require_architecture(const Nvrtc& nvrtc, int architecture) {
+  if (std::ranges::find(nvrtc.architectures, architecture) != nvrtc.architectures.end()) return success();
+  std::string known;
+  for (const int each : nvrtc.architectures) known += fmt::format("{}sm_{}", known.empty() ? "" : ", ", each);
+  return usage_error("NVRTC {}.{} cannot compile for sm_{}; it supports {}", nvrtc.version.major, nvrtc.version.minor,
+                     architecture, known);
+}
+
+/// Sets `count` to the number that stands before `unit` in `line`, if there is one.
+void read_count(std::string_view line, std::string_view unit, std::int64_t& count) {
+  const std::size_t end = line.find(unit);
+  if (end == std::string_view::npos || end == 0) return;
+  const std::size_t begin = line.find_last_not_of("0123456789", end - 1) + 1;
+  std::from_chars(line.data() + begin, line.data() + end, count);
+}
+
+std::vector<KernelResources> parse_resources(std::string_view log) {
+  constexpr std::string_view entry = "Compiling entry function '";
+  constexpr std::string_view properties = "Function properties for ";
+  std::vector<KernelResources> kernels;
+  bool about_kernel = false;  // Functions that a kernel calls have reports of their own.
+  while (!log.empty()) {
+    const std::string_view line = log.substr(0, log.find('\n'));
+    log.remove_prefix(std::min(line.size() + 1, log.size()));
+    if (const std::size_t at = line.find(entry); at != std::string_view::npos) {
+      const std::string_view rest = line.substr(at + entry.size());
+      kernels.push_back({.name = std::string(rest.substr(0, rest.find('\'')))});
+    } else if (const std::size_t at = line.find(properties); at != std::string_view::npos) {
+      about_kernel = !kernels.empty() && line.substr(at + properties.size()) == kernels.back().name;
+    } else if (about_kernel) {
+      read_count(line, " registers", kernels.back().registers);
+      read_count(line, " bytes spill stores", kernels.back().spill_store_bytes);
+      read_count(line, " bytes spill loads", kernels.back().spill_load_bytes);
+      read_count(line, " bytes stack frame", kernels.back().stack_bytes);
+      read_count(line, " bytes smem", kernels.back().static_shared_bytes);
+    }
+  }
+  std::ranges::sort(kernels, {}, &KernelResources::name);
+  return kernels;
+}
+
+std::string read_bytes(nvrtcProgram program, decltype(Nvrtc::log_size) get_size, decltype(Nvrtc::log) get) {
+  std::size_t size = 0;
+  get_size(program, &size);
+  std::string bytes(size, '\0');
+  get(program, bytes.data());
+  return bytes;
+}
+
+std::string without_terminator(std::string text) {
+  text.erase(text.find_last_not_of('\0') + 1);
+  return text;
+}
+
+Result<CompiledModule> compile_program(const Nvrtc& nvrtc, nvrtcProgram program, int architecture,
+                                       std::span<const std::string> extra_options) {
+  const std::string target = fmt::format("--gpu-architecture=sm_{}", architecture);
+  std::vector<const char*> options{target.c_str()};
+  for (const VersionedOption& option : standard_options) {
+    const bool given = std::ranges::find(extra_options, option.text) != extra_options.end();
+    if (!given && std::pair(nvrtc.version.major, nvrtc.version.minor) >= option.since) options.push_back(option.text);
+  }
+  for (const std::string& option : extra_options) options.push_back(option.c_str());
+
+  const nvrtcResult status = nvrtc.compile_program(program, static_cast<int>(options.size()), options.data());
+  const std::string log = without_terminator(read_bytes(program, nvrtc.log_size, nvrtc.log));
+  if (status == NVRTC_ERROR_BUILTIN_OPERATION_FAILURE || status == NVRTC_ERROR_OUT_OF_MEMORY) {
+    return environment_error("NVRTC cannot run: {}\n{}", nvrtc.error_string(status), log);
+  }
+  if (status != NVRTC_SUCCESS) {
+    return internal_error("NVRTC failed to compile for sm_{}: {}\n{}", architecture, nvrtc.error_string(status), log);
+  }
+  return CompiledModule{
+      .ptx = without_terminator(read_bytes(program, nvrtc.ptx_size, nvrtc.ptx)),
+      .cubin = read_bytes(program, nvrtc.cubin_size, nvrtc.cubin),
+      .kernels = parse_resources(log),
+  };
+}
+
+}  // namespace
+
+Result<CompiledModule> compile_cuda(std::string_view source, int architecture,
+                                    std::span<const std::string> extra_options) {
+  BOOST_OUTCOME_TRY(const Nvrtc* nvrtc, load_nvrtc());
+  BOOST_OUTCOME_TRY(require_architecture(*nvrtc, architecture));
+  nvrtcProgram program = nullptr;
+  const nvrtcResult status =
+      nvrtc->create_program(&program, std::string(source).c_str(), "fusion.cu", 0, nullptr, nullptr);
+  if (status != NVRTC_SUCCESS) return environment_error("NVRTC cannot run: {}", nvrtc->error_string(status));
+  Result<CompiledModule> module = compile_program(*nvrtc, program, architecture, extra_options);
+  nvrtc->destroy_program(&program);
+  return module;
+}
+
+Result<std::vector<int>> supported_architectures() {
+  BOOST_OUTCOME_TRY(const Nvrtc* nvrtc, load_nvrtc());
+  return nvrtc->architectures;
+}
+
+Result<NvrtcVersion> nvrtc_version() {
+  BOOST_OUTCOME_TRY(const Nvrtc* nvrtc, load_nvrtc());
+  return nvrtc->version;
+}
+
+}  // namespace fuseplan

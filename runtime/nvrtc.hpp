@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <fuseplan/adt/result.hpp>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// NVRTC is loaded by the first of these calls. Any thread may make them, at the same time as others.
+
+namespace fuseplan {
+
+/// What ptxas reports for one kernel.
+struct KernelResources {
+  std::string name;
+  std::int64_t registers = 0;
+  std::int64_t spill_store_bytes = 0;
+  std::int64_t spill_load_bytes = 0;
+  std::int64_t stack_bytes = 0;
+  std::int64_t static_shared_bytes = 0;
+};
+
+struct CompiledModule {
+  std::string ptx;
+  std::string cubin;
+  std::vector<KernelResources> kernels;  ///< Sorted by name.
+};
+
+struct NvrtcVersion {
+  int major = 0;
+  int minor = 0;
+};
+
+/// Compiles `source` for `architecture` (90 for sm_90), never contracting a multiply and an add.
+[[nodiscard]] Result<CompiledModule> compile_cuda(std::string_view source, int architecture,
+                                                  std::span<const std::string> extra_options = {});
+
+/// The architectures that `compile_cuda` accepts, in increasing order.
+[[nodiscard]] Result<std::vector<int>> supported_architectures();
+
+[[nodiscard]] Result<NvrtcVersion> nvrtc_version();
+
+}  // namespace fuseplan
