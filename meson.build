@@ -14,6 +14,7 @@ subdir('third_party')
 public_headers = include_directories('include')
 adt_dep = declare_dependency(include_directories: [public_headers, '.'], dependencies: [boost_dep, fmt_dep])
 
+subdir('kernels')
 subdir('codegen')
 subdir('driver')
 subdir('simulator')

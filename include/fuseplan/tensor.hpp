@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <fuseplan/adt/result.hpp>
+#include <fuseplan/scalar.hpp>
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace fuseplan {
+
+using Extents = std::vector<std::int64_t>;
+
+/// A tensor in device memory, which someone else owns.
+struct TensorView {
+  std::uint64_t address = 0;  ///< Of the first element.
+  DType dtype = DType::f32;
+  Extents shape;
+  Extents strides;  ///< In elements, of any sign. Empty means row-major.
+};
+
+/// A row-major tensor in host memory, with its elements as they are stored.
+struct HostTensor {
+  DType dtype = DType::f32;
+  Extents shape;
+  std::vector<std::byte> data;
+
+  /// Zeros. Fails where the size overflows or memory can't hold it.
+  static Result<HostTensor> allocate(DType dtype, Extents shape);
+
+  [[nodiscard]] std::size_t size() const { return data.size() / info(dtype).bytes; }
+  [[nodiscard]] Scalar at(std::size_t index) const;
+  /// The type must be able to hold `value` exactly.
+  void set(std::size_t index, Scalar value);
+};
+
+using HostTensors = std::map<std::string, HostTensor, std::less<>>;
+
+/// One argument of a launch.
+using Argument = std::variant<TensorView, std::int64_t, double, bool>;
+using Arguments = std::map<std::string, Argument, std::less<>>;
+
+/// The bytes of a row-major tensor. Fails where that passes 2^62.
+[[nodiscard]] Result<std::int64_t> byte_size(DType dtype, const Extents& shape);
+[[nodiscard]] Extents row_major_strides(const Extents& shape);
+
+}  // namespace fuseplan

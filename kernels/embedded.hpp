@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string_view>
+
+namespace fuseplan {
+
+/// The text of prelude.fuse.
+[[nodiscard]] std::string_view prelude_source();
+
+/// The text of the .cuh files, in an order where each definition follows those that it uses.
+[[nodiscard]] std::string_view device_code();
+
+}  // namespace fuseplan
