@@ -27,12 +27,12 @@ struct DTypeInfo {
 
 inline constexpr std::array dtype_table{
     DTypeInfo{DType::boolean, "bool", "bool", "bool", Kind::boolean, 1, false, {}},
-    DTypeInfo{DType::u8, "u8", "uint8", "unsigned char", Kind::integer, 1, false, {}},
-    DTypeInfo{DType::i8, "i8", "int8", "signed char", Kind::integer, 1, true, {}},
-    DTypeInfo{DType::i16, "i16", "int16", "short", Kind::integer, 2, true, {}},
+    DTypeInfo{DType::u8, "u8", "uint8", "u8", Kind::integer, 1, false, {}},
+    DTypeInfo{DType::i8, "i8", "int8", "i8", Kind::integer, 1, true, {}},
+    DTypeInfo{DType::i16, "i16", "int16", "i16", Kind::integer, 2, true, {}},
     DTypeInfo{DType::u32, "u32", "uint32", "unsigned", Kind::integer, 4, false, {}},
     DTypeInfo{DType::i32, "i32", "int32", "int", Kind::integer, 4, true, {}},
-    DTypeInfo{DType::i64, "i64", "int64", "long long", Kind::integer, 8, true, {}},
+    DTypeInfo{DType::i64, "i64", "int64", "i64", Kind::integer, 8, true, {}},
     DTypeInfo{DType::f8e4m3, "f8e4m3", "float8_e4m3fn", "f8e4m3", Kind::floating, 1, true, e4m3_format},
     DTypeInfo{DType::f8e5m2, "f8e5m2", "float8_e5m2", "f8e5m2", Kind::floating, 1, true, e5m2_format},
     DTypeInfo{DType::f16, "f16", "float16", "f16", Kind::floating, 2, true, f16_format},

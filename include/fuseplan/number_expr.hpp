@@ -66,7 +66,8 @@ struct DivisorMagic {
 
 struct NumberForm {
   BOOST_HANA_DEFINE_STRUCT(NumberForm,
-                           (std::variant<Scalar, DimExpr, NumberParameter, NumberCall, NumberCast, DivisorMagic>, value));
+                           (std::variant<Scalar, DimExpr, NumberParameter, NumberCall, NumberCast, DivisorMagic>,
+                            value));
 };
 
 /// Applies `op`. Literals are folded, which can fail, and sizes stay sizes under `+ - * // %`, `minimum` and `maximum`.

@@ -38,7 +38,8 @@ constexpr std::uint32_t encode_float(FloatFormat format, double value, Overflow 
   const int dropped = std::min(52 - format.fraction_bits + std::max(1 - exponent, 0), 63);
   const std::uint64_t rounded = (significand + (1ULL << (dropped - 1)) - 1 + (significand >> dropped & 1)) >> dropped;
   // The leading 1 of a normal value, and a carry out of the fraction, both add to the exponent field.
-  const std::uint64_t magnitude = (static_cast<std::uint64_t>(std::max(exponent - 1, 0)) << format.fraction_bits) + rounded;
+  const std::uint64_t magnitude =
+      (static_cast<std::uint64_t>(std::max(exponent - 1, 0)) << format.fraction_bits) + rounded;
   const std::uint64_t limit = format.largest() + (overflow == Overflow::saturate ? 0 : 1);
   return (bits >> 63 != 0 ? format.sign_bit() : 0) | static_cast<std::uint32_t>(std::min(magnitude, limit));
 }

@@ -1,0 +1,200 @@
+// What can be proved about a DimExpr, and the rewrites of `//`, `%`, minimum, maximum and broadcast that follow.
+#include <algorithm>
+#include <fuseplan/adt/match.hpp>
+#include <fuseplan/dim_expr.hpp>
+#include <limits>
+#include <numeric>
+
+namespace fuseplan {
+namespace {
+
+/// Proves `expr >= 0` by replacing one factor at a time with a bound of it. Fuel keeps the search short.
+class Prover {
+ public:
+  bool non_negative(const DimExpr& expr) {
+    if (const auto constant = expr.as_constant()) return *constant >= 0;
+    if (!expr.valid() || --fuel_ < 0) return false;
+    const auto harmless = [&](const Term& term) { return term.coefficient > 0 && non_negative(term.factors); };
+    if (expr.constant_term() >= 0 && std::ranges::all_of(expr.terms(), harmless)) return true;
+    for (const Term& term : expr.terms()) {
+      for (std::size_t at = 0; at < term.factors.size(); ++at) {
+        if (std::holds_alternative<Symbol>(term.factors[at].value)) continue;
+        if (const auto proved = eliminate(expr, term, at)) return *proved;
+      }
+    }
+    return false;
+  }
+
+ private:
+  bool non_negative(const std::vector<Factor>& factors) {
+    return std::ranges::all_of(factors, [&](const Factor& factor) {
+      return match(
+          factor.value, [](const Symbol& symbol) { return symbol.non_negative; },
+          [](const Coordinate&) { return true; },
+          [&](const DimCall& call) {
+            if (call.op == DimOp::modulo) return non_negative(call.right);
+            if (call.op == DimOp::maximum) return non_negative(call.right) || non_negative(call.left);
+            return non_negative(call.left) && non_negative(call.right);
+          });
+    });
+  }
+
+  /// Nothing where another factor should be tried.
+  std::optional<bool> eliminate(const DimExpr& expr, const Term& term, std::size_t at) {
+    const Factor& factor = term.factors[at];
+    Term others = term;
+    others.factors.erase(others.factors.begin() + static_cast<std::ptrdiff_t>(at));
+    if (!non_negative(others.factors)) return std::nullopt;
+    const bool rises = term.coefficient > 0;
+    const DimExpr scale = DimExpr::sum(0, {others});
+    const auto holds_at = [&](const DimExpr& bound) {
+      return non_negative(expr + scale * (bound - DimExpr::of(factor)));
+    };
+    if (const auto* coordinate = std::get_if<Coordinate>(&factor.value)) {
+      return holds_at(rises ? 0 : coordinate->extent - 1);
+    }
+    const auto& [op, a, b] = std::get<DimCall>(factor.value);
+    bool proved = false;
+    if (op == DimOp::modulo) {
+      proved = non_negative(b) && holds_at(rises ? 0 : b - 1);
+    } else if (op == DimOp::floor_divide) {
+      proved = non_negative(a) && non_negative(b) && holds_at(rises ? 0 : a);
+    } else if (op == (rises ? DimOp::maximum : DimOp::minimum)) {
+      proved = holds_at(a) || holds_at(b);
+    } else {
+      proved = holds_at(a) && holds_at(b);
+    }
+    return proved ? std::optional(true) : std::nullopt;
+  }
+
+  int fuel_ = 200;
+};
+
+const DimCall* as_call(const DimExpr& expr, DimOp op) {
+  const auto* call = expr.as_factor() != nullptr ? std::get_if<DimCall>(&expr.as_factor()->value) : nullptr;
+  return call != nullptr && call->op == op ? call : nullptr;
+}
+
+/// The result where an operand is invalid or both are constants.
+std::optional<DimExpr> fold(DimOp op, const DimExpr& a, const DimExpr& b) {
+  if (!a.valid() || !b.valid()) return DimExpr::invalid();
+  if (!a.terms().empty() || !b.terms().empty()) return std::nullopt;
+  const auto value = apply(op, a.constant_term(), b.constant_term());
+  return value ? DimExpr(*value) : DimExpr::invalid();
+}
+
+DimExpr symmetric_call(DimOp op, const DimExpr& a, const DimExpr& b) {
+  return DimExpr::of({DimCall{op, std::min(a, b), std::max(a, b)}});
+}
+
+/// A dividend as `whole * d + common * rest` and a positive constant `d` as `common * divisor`.
+struct Division {
+  DimExpr whole, rest;
+  std::int64_t common, divisor;
+
+  Division(const DimExpr& dividend, std::int64_t d) : common(d) {
+    std::vector<Term> multiples;
+    std::vector<Term> others;
+    for (const Term& term : dividend.terms()) (term.coefficient % d == 0 ? multiples : others).push_back(term);
+    for (Term& term : multiples) term.coefficient /= d;
+    for (const Term& term : others) common = std::gcd(common, term.coefficient % d);
+    const std::int64_t remainder = dividend.constant_term() % d;
+    const std::int64_t constant = remainder < 0 ? remainder + d : remainder;
+    common = std::gcd(common, constant);
+    for (Term& term : others) term.coefficient /= common;
+    whole = DimExpr::sum(dividend.constant_term() / d - (remainder < 0 ? 1 : 0), std::move(multiples));
+    rest = DimExpr::sum(constant / common, std::move(others));
+    divisor = d / common;
+  }
+
+  [[nodiscard]] bool rest_is_small() const {
+    return provably_non_negative(divisor - 1 - rest) && provably_non_negative(rest);
+  }
+};
+
+}  // namespace
+
+bool provably_non_negative(const DimExpr& expr) { return Prover().non_negative(expr); }
+
+DimExpr floor_divide(const DimExpr& a, const DimExpr& b) {
+  if (auto folded = fold(DimOp::floor_divide, a, b)) return *folded;
+  const auto d = b.as_constant();
+  if (d == 0) return DimExpr::invalid();
+  if (!d) return a == 0 ? a : DimExpr::of({DimCall{DimOp::floor_divide, a, b}});
+  if (*d < 0) return floor_divide(-a, -b);
+  const Division parts(a, *d);
+  if (parts.rest_is_small()) return parts.whole;
+  if (const DimCall* inner = as_call(parts.rest, DimOp::floor_divide)) {
+    const DimExpr both = inner->right * parts.divisor;
+    if (both.valid()) return parts.whole + floor_divide(inner->left, both);
+  }
+  return parts.whole + DimExpr::of({DimCall{DimOp::floor_divide, parts.rest, parts.divisor}});
+}
+
+DimExpr modulo(const DimExpr& a, const DimExpr& b) {
+  if (auto folded = fold(DimOp::modulo, a, b)) return *folded;
+  const auto d = b.as_constant();
+  if (d == 0) return DimExpr::invalid();
+  if (!d) return a == 0 ? a : DimExpr::of({DimCall{DimOp::modulo, a, b}});
+  if (*d < 0) return -modulo(-a, -b);
+  const Division parts(a, *d);
+  return parts.common *
+         (parts.rest_is_small() ? parts.rest : DimExpr::of({DimCall{DimOp::modulo, parts.rest, parts.divisor}}));
+}
+
+DimExpr minimum(const DimExpr& a, const DimExpr& b) {
+  if (auto folded = fold(DimOp::minimum, a, b)) return *folded;
+  if (provably_non_negative(b - a)) return a;
+  return provably_non_negative(a - b) ? b : symmetric_call(DimOp::minimum, a, b);
+}
+
+DimExpr maximum(const DimExpr& a, const DimExpr& b) {
+  if (auto folded = fold(DimOp::maximum, a, b)) return *folded;
+  if (provably_non_negative(a - b)) return a;
+  return provably_non_negative(b - a) ? b : symmetric_call(DimOp::maximum, a, b);
+}
+
+namespace {
+
+/// Whether `whole` is `part`, or broadcasts it with others.
+bool absorbs(const DimExpr& whole, const DimExpr& part) {
+  const DimCall* call = as_call(whole, DimOp::broadcast);
+  return whole == part || (call != nullptr && (absorbs(call->left, part) || absorbs(call->right, part)));
+}
+
+}  // namespace
+
+DimExpr broadcast(const DimExpr& a, const DimExpr& b) {
+  if (auto folded = fold(DimOp::broadcast, a, b)) return *folded;
+  if (b == 1 || absorbs(a, b)) return a;
+  if (a == 1 || absorbs(b, a)) return b;
+  if (a.as_constant() || b.as_constant()) return a.as_constant() ? a : b;
+  return symmetric_call(DimOp::broadcast, a, b);
+}
+
+DimExpr ceil_divide(const DimExpr& a, const DimExpr& b) { return floor_divide(a + b - 1, b); }
+
+DimExpr apply(DimOp op, const DimExpr& a, const DimExpr& b) {
+  static constexpr std::array functions{floor_divide, modulo, minimum, maximum, broadcast};
+  return functions.at(static_cast<std::size_t>(op))(a, b);
+}
+
+std::optional<std::int64_t> apply(DimOp op, std::int64_t a, std::int64_t b) {
+  switch (op) {
+    case DimOp::floor_divide:
+      if (b == 0 || (b == -1 && a == std::numeric_limits<std::int64_t>::min())) return std::nullopt;
+      return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
+    case DimOp::modulo:
+      if (b == 0) return std::nullopt;
+      if (b == -1) return 0;
+      return a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0);
+    case DimOp::minimum: return std::min(a, b);
+    case DimOp::maximum: return std::max(a, b);
+    case DimOp::broadcast:
+      if (a != b && a != 1 && b != 1) return std::nullopt;
+      return a == 1 ? b : a;
+  }
+  return std::nullopt;
+}
+
+}  // namespace fuseplan
