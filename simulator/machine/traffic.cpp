@@ -1,0 +1,84 @@
+#include "simulator/machine/traffic.hpp"
+
+#include <algorithm>
+
+namespace fuseplan::simulator {
+namespace {
+
+std::size_t width_index(u32 bytes) { return std::min(std::countr_zero(bytes), 4); }
+
+/// Sets a bit, and gives 1 if it was clear.
+u32 newly_set(u16& bits, u32 bit) {
+  const u32 was_clear = ~bits >> bit & 1;
+  bits |= 1U << bit;
+  return was_clear;
+}
+
+}  // namespace
+
+Traffic::Group& Traffic::group_at(const Allocation& allocation, u64 address) {
+  const u64 key = address / sector_bytes / group_sectors;
+  if (key == last_key_) return *last_group_;
+  last_key_ = key;
+  last_group_ = &groups_[key];
+  if (last_group_->counters == nullptr) {
+    const AllocationCounters untouched{.base = allocation.base, .size = allocation.bytes};
+    last_group_->counters = &allocations_.try_emplace(allocation.base, untouched).first->second;
+  }
+  return *last_group_;
+}
+
+Traffic::Reader& Traffic::reader_of(Group& group, u32 rank) const {
+  if (!group.readers.empty() && group.readers.front().block < first_block_) group.readers.clear();
+  const auto found = std::ranges::find(group.readers, first_block_ + rank, &Reader::block);
+  return found != group.readers.end() ? *found : group.readers.emplace_back(Reader{first_block_ + rank});
+}
+
+void Traffic::count_load(const Allocation& allocation, u64 address, u32 bytes, u32 rank, u32 barriers) {
+  if (allocation.kind == AllocationKind::module_variable) return;
+  Group& group = group_at(allocation, address);
+  const u32 sector = address / sector_bytes % group_sectors;
+  group.counters->bytes_loaded[width_index(bytes)] += bytes;
+  group.counters->sectors_read += newly_set(group.read, sector);
+  u32& last_read = reader_of(group, rank).reads[sector];
+  if (last_read != 0 && last_read <= barriers) ++group.counters->sectors_reread;
+  last_read = std::max(last_read, barriers + 1);
+}
+
+void Traffic::count_store(const Allocation& allocation, u64 address, u32 bytes) {
+  if (allocation.kind == AllocationKind::module_variable) return;
+  Group& group = group_at(allocation, address);
+  group.counters->bytes_stored[width_index(bytes)] += bytes;
+  group.counters->sectors_written += newly_set(group.written, address / sector_bytes % group_sectors);
+}
+
+std::vector<AllocationCounters> Traffic::totals() const {
+  std::vector<AllocationCounters> totals;
+  for (const auto& [base, counters] : allocations_) totals.push_back(counters);
+  return totals;
+}
+
+u32 bank_conflicts(const std::array<u64, warp_size>& addresses, LaneMask lanes, u32 bytes) {
+  // A pass moves 128 bytes, so wide accesses go by half or quarter warps. Being aligned, two of them share either
+  // all their banks or none.
+  constexpr u32 pass_bytes = 128;
+  const u32 unit = std::max(bytes, 4U);
+  const u32 together = pass_bytes / unit;
+  u32 conflicts = 0;
+  for (u32 first = 0; first < warp_size; first += together) {
+    std::array<u32, warp_size> units{};
+    std::array<u32, warp_size> per_bank{};
+    u32 distinct = 0;
+    u32 passes = 1;
+    for (u32 lane = first; lane < first + together; ++lane) {
+      const u32 wanted = static_cast<u32>(addresses[lane]) / unit;
+      if ((lanes >> lane & 1) == 0 || std::count(units.begin(), units.begin() + distinct, wanted) != 0) continue;
+      units[distinct++] = wanted;
+      passes = std::max(passes, ++per_bank[wanted % together]);
+    }
+    conflicts += passes - 1;
+  }
+  return conflicts;
+}
+
+}  // namespace fuseplan::simulator
