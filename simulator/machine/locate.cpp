@@ -21,6 +21,7 @@ class Locator {
       : step_(step),
         machine_(step.machine),
         warp_(step.warp),
+        allocation_(step.machine.last_allocations[step.place]),
         space_(space),
         bytes_(access.bytes()),
         counted_(access.counted),
@@ -51,18 +52,17 @@ class Locator {
 
  private:
   [[gnu::always_inline]] std::byte* in_global(u32 lane, u64 address) {
-    Allocation*& allocation = machine_.last_allocations[step_.place];
-    if (allocation == nullptr || !allocation->holds(address, bytes_)) [[unlikely]] {
-      allocation = machine_.memory.find(address, bytes_);
-      if (allocation == nullptr) return out_of_bounds(lane, address, place_in_global(address));
+    if (allocation_ == nullptr || !allocation_->holds(address, bytes_)) [[unlikely]] {
+      allocation_ = machine_.memory.find(address, bytes_);
+      if (allocation_ == nullptr) return out_of_bounds(lane, address, place_in_global(address));
     }
-    const u64 offset = address - allocation->base;
-    if (!note(allocation->line(offset, machine_.launch_number), offset, lane, address)) return nullptr;
-    if (machine_.traffic && writes) machine_.traffic->count_store(*allocation, address, bytes_);
+    const u64 offset = address - allocation_->base;
+    if (!note(allocation_->line(offset, machine_.launch_number), offset, lane, address)) return nullptr;
+    if (machine_.traffic && writes) machine_.traffic->count_store(*allocation_, address, bytes_);
     if (machine_.traffic && !writes) {
-      machine_.traffic->count_load(*allocation, address, bytes_, warp_.block->rank, warp_.progress.barriers_passed);
+      machine_.traffic->count_load(*allocation_, address, bytes_, warp_.block->rank, warp_.progress.barriers_passed);
     }
-    return allocation->data.get() + offset;
+    return allocation_->data.get() + offset;
   }
 
   [[gnu::always_inline]] std::byte* in_shared(u32 lane, u32 address) {
@@ -188,6 +188,7 @@ class Locator {
   const Step& step_;
   Machine& machine_;
   Warp& warp_;
+  Allocation*& allocation_;  // The one that this instruction touched last.
   Space space_;
   u32 bytes_;
   bool counted_;

@@ -36,7 +36,7 @@ class RaceDetector {
  public:
   /// Records an aligned access of `bytes` bytes, a power of two, at `offset`.
   template <bool writes>
-  Conflict record(Line& line, u64 offset, u32 bytes, const WarpOrder& order, u32 lane) {
+  [[gnu::always_inline]] Conflict record(Line& line, u64 offset, u32 bytes, const WarpOrder& order, u32 lane) {
     const u64 mask = byte_mask(offset, bytes);
     if ((line.written & mask) != 0) return {Conflict::With::write};
     if (writes && (line.read & mask) != 0) return {Conflict::With::read};

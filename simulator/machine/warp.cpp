@@ -170,10 +170,14 @@ std::optional<Path> run_first_path(Machine& machine, Warp& warp) {
     const auto* compute = std::get_if<Compute>(&instruction.action);
     if (compute != nullptr && active == live && compute->rounding == Rounding::nearest) [[likely]] {
       compute->run(&instruction.operands[1], warp.banks, warp.banks.at(instruction.operands[0]));
-    } else if (const auto* branch = std::get_if<Branch>(&instruction.action); branch != nullptr && active == lanes) {
+      continue;
+    }
+    // In a divergent warp either side of a conditional branch may be an early return, which `diverge` must see.
+    const auto* branch = std::get_if<Branch>(&instruction.action);
+    const bool may_return = branch != nullptr && instruction.guarded && lanes != live;
+    if (branch != nullptr && active == lanes && !may_return) {
       place = branch->target;
-      if (lanes != live && instruction.guarded && distance_to_exit(machine.program, place)) break;
-    } else if (active != 0) {
+    } else if (active != 0 || may_return) {
       next = execute({machine, warp, instruction, place - 1, active});
       if (next == Next::left_path) staying &= ~active;
       if (next != Next::go_on || machine.fault) break;
@@ -182,7 +186,7 @@ std::optional<Path> run_first_path(Machine& machine, Warp& warp) {
   machine.counters.warp_instructions += executed;
   machine.counters.thread_instructions += executed * std::popcount(lanes);
   if (next == Next::give_way) return Path{place, lanes};
-  if (next == Next::left_path || place < limit) {
+  if (next == Next::left_path) {
     diverge(machine, warp, {place, staying});
   } else {
     make_ready(warp, {place, staying});

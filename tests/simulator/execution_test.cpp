@@ -109,6 +109,19 @@ TEST_CASE("threads that return early hold up neither barriers nor shuffles") {
                blocks_of(1, 128), table(128, [](u32 t) { return t < 40 ? 39 - (t ^ 4) : 0; }));
 }
 
+TEST_CASE("a return inside another branch is an early return too") {
+  check_kernel(R"(KERNEL k(const u32* in, u32* out) {
+    u32 t = threadIdx.x;
+    if (t < in[8]) {
+      out[t] = 1;
+      if (in[t + 1] != 0) return;
+    }
+    __syncthreads();
+    out[t] = 2;
+  })",
+               {}, table(32, [](u32 t) { return t < 8 ? 1 : 2; }));
+}
+
 TEST_CASE("a block reduces through dynamic shared memory, and counts at a barrier") {
   check_kernel(R"(KERNEL k(const u32* in, u32* out) {
     extern __shared__ u32 s[];
