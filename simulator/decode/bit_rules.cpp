@@ -70,8 +70,8 @@ void funnel_shift(Decoder& d) {
                                   ? on<1, u32>([](u32 by) { return by & 31; })
                                   : on<1, u32>([](u32 by) { return by < 32 ? by : 32; });
   const LaneOperation shift =
-      left ? on<3, u32>([](u32 a, u32 b, u32 by) { return static_cast<u32>((u64{b} << 32 | a) << u64{by} >> 32); })
-           : on<3, u32>([](u32 a, u32 b, u32 by) { return static_cast<u32>((u64{b} << 32 | a) >> u64{by}); });
+      left ? on<3, u32>([](u32 a, u32 b, u32 by) { return static_cast<u32>((u64{b} << 32 | a) << u64{by & 63} >> 32); })
+           : on<3, u32>([](u32 a, u32 b, u32 by) { return static_cast<u32>((u64{b} << 32 | a) >> u64{by & 63}); });
   const Slot by = d.apply(limit, {d.input(3, type)});
   d.assign(0, type, d.apply(shift, {d.input(1, type), d.input(2, type), by}));
 }

@@ -1,6 +1,7 @@
 #include "simulator/decode/order_blocks.hpp"
 
 #include <algorithm>
+#include <iterator>
 
 namespace fuseplan::simulator {
 namespace {
@@ -79,7 +80,11 @@ void gather_loops(const std::vector<BasicBlock>& blocks, std::vector<u32>& order
       is_loop = true;
       work.insert(work.end(), blocks[block].predecessors.begin(), blocks[block].predecessors.end());
     }
-    if (is_loop) std::stable_partition(header + 1, order.end(), [&](u32 block) { return header_of[block] == *header; });
+    if (!is_loop) continue;
+    const auto is_outside = [&](u32 block) { return header_of[block] != *header; };
+    std::vector<u32> outside;
+    std::copy_if(header + 1, order.end(), std::back_inserter(outside), is_outside);
+    std::ranges::copy(outside, std::remove_if(header + 1, order.end(), is_outside));
   }
 }
 

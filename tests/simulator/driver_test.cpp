@@ -213,6 +213,21 @@ TEST_CASE("NVRTC gives PTX, a cubin and each kernel's resources") {
   CHECK(kernels[1].spill_store_bytes == 0);
 }
 
+TEST_CASE("NVRTC reports spills when registers run short") {
+  const std::array<std::string, 1> options{"--maxrregcount=24"};
+  const Result<CompiledModule> module = compile_cuda(R"(extern "C" __global__ void crowded(volatile float* x) {
+    float held[64];
+    for (int i = 0; i < 64; ++i) held[i] = x[i];
+    for (int i = 0; i < 64; ++i) x[i] = held[63 - i];
+  })",
+                                                     80, options);
+  REQUIRE(module.has_value());
+  const KernelResources& kernel = module.value().kernels.at(0);
+  CHECK(kernel.registers <= 24);
+  CHECK(kernel.spill_store_bytes >= 4 * (64 - 24));
+  CHECK(kernel.spill_load_bytes >= 4 * (64 - 24));
+}
+
 TEST_CASE("NVRTC's errors say whose fault they are") {
   const Result<CompiledModule> unsupported = compile_cuda("", 31);
   REQUIRE(unsupported.has_error());
