@@ -1,0 +1,232 @@
+#include "codegen/language/builder.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "codegen/graph/ops.hpp"
+#include "codegen/language/limits.hpp"
+
+namespace fuseplan::language {
+namespace {
+
+/// Every proof tries each known size, so only the first few are kept. Forgetting one costs simplicity, not correctness.
+constexpr std::size_t most_known_sizes = 16;
+
+/// Counts an expression's parts as a tree, and stops once past the limit: shared parts can make the tree astronomic.
+struct PartCount {
+  int parts = 0;
+
+  [[nodiscard]] bool too_many() const { return parts > limits::number_parts; }
+
+  void add(const DimExpr& size, int depth = 1) {
+    parts += depth > limits::number_depth ? limits::number_parts : 1;
+    for (const Term& term : size.terms()) {
+      for (const Factor& factor : term.factors) {
+        ++parts;
+        if (too_many()) return;
+        if (const auto* call = std::get_if<DimCall>(&factor.value)) {
+          add(call->left, depth + 1);
+          add(call->right, depth + 1);
+        }
+      }
+    }
+  }
+
+  void add(const NumberExpr& number) {
+    ++parts;
+    if (too_many()) return;
+    const auto& form = number.form().value;
+    if (const auto* size = std::get_if<DimExpr>(&form)) add(*size);
+    if (const auto* cast = std::get_if<NumberCast>(&form)) add(cast->operand);
+    if (const auto* call = std::get_if<NumberCall>(&form)) {
+      for (const NumberExpr& operand : call->operands) add(operand);
+    }
+  }
+};
+
+int parts_of(const DimExpr& size) {
+  PartCount count;
+  count.add(size);
+  return count.parts;
+}
+
+Error too_long(std::string_view what) {
+  return input_error("{} has grown past the limit of {} parts, or of {} operations in a chain", what,
+                     limits::number_parts, limits::number_depth);
+}
+
+NumberExpr condition(Op op, NumberExpr a, NumberExpr b) {
+  return {DType::boolean, {NumberCall{op, {std::move(a), std::move(b)}}}};
+}
+
+}  // namespace
+
+Result<void> check_limits(const DimExpr& size) {
+  if (!size.valid()) {
+    return input_error("a size overflows 64 bits, or expands past the limit of {} terms", DimExpr::max_terms);
+  }
+  if (parts_of(size) > limits::number_parts) return too_long("a size");
+  return success();
+}
+
+Result<void> check_limits(const NumberExpr& number) {
+  if (const auto* size = std::get_if<DimExpr>(&number.form().value)) return check_limits(*size);
+  PartCount count;
+  count.add(number);
+  if (count.too_many() || number.depth() > limits::number_depth) return too_long("a number computed on the host");
+  return success();
+}
+
+NodeId Builder::add(NodeForm form, DType dtype, Shape shape) {
+  nodes_.push_back({std::move(form), dtype, std::move(shape), site.where, {}});
+  if (auto checked = check(nodes_.back()); !checked && !past_limit_) {
+    past_limit_ = std::move(checked.error()).at(site.where);
+  }
+  return static_cast<NodeId>(nodes_.size() - 1);
+}
+
+Result<void> Builder::check(const Node& node) const {
+  if (nodes_.size() > limits::nodes) {
+    return input_error("the fusion has more than the limit of {} operations, once inlined and unrolled", limits::nodes);
+  }
+  if (std::holds_alternative<Elementwise>(node.form) || std::holds_alternative<Cast>(node.form)) return success();
+  if (node.shape.size() > limits::rank) {
+    return input_error("a tensor of rank {} is past the limit of {}", node.shape.size(), limits::rank);
+  }
+  DimExpr fixed = 1;
+  for (const DimExpr& size : node.shape) {
+    BOOST_OUTCOME_TRY(check_limits(size));
+    if (size.as_constant() > 0) fixed = fixed * size;
+  }
+  if (!fixed.valid()) return input_error("the number of elements in {} overflows 64 bits", show(node.shape));
+  if (const auto* view = std::get_if<View>(&node.form)) {
+    for (const AxisMap& axis : view->axes) {
+      BOOST_OUTCOME_TRY(check_limits(axis.start));
+    }
+  }
+  return success();
+}
+
+void Builder::name(NodeId id, std::string_view name) {
+  if (nodes_[id].name.empty()) nodes_[id].name = name;
+}
+
+Result<void> Builder::status() const {
+  if (past_limit_) return *past_limit_;
+  return success();
+}
+
+std::string Builder::at_site(std::string_view message) const {
+  if (site.operation.empty()) return std::string(message);
+  const bool is_operator = site.operation.find_first_of("+-*/%&|^~<>=") != std::string_view::npos;
+  return fmt::format("{}{}: {}", is_operator ? "operator " : "", site.operation, message);
+}
+
+Result<void> Builder::require(const NumberExpr& condition, std::string_view message, std::vector<NumberExpr> values) {
+  if (is_literally(condition, true)) return success();
+  for (const NumberExpr& value : values) {
+    BOOST_OUTCOME_TRY(check_limits(value));
+  }
+  if (is_literally(condition, false)) {
+    std::string text(message);
+    for (const NumberExpr& value : values) text.replace(text.find("{}"), 2, show(value));
+    return fail("{}", text);
+  }
+  if (requirements_.size() == limits::requirements) {
+    return input_error("the fusion needs more than the limit of {} checks at launch", limits::requirements);
+  }
+  if (required_.insert(condition).second) {
+    requirements_.push_back({condition, at_site(message), std::move(values), site.where});
+  }
+  return success();
+}
+
+Result<void> Builder::require(const NumberExpr& condition, std::string_view message,
+                              std::initializer_list<DimExpr> sizes) {
+  if (is_literally(condition, true)) return success();
+  return require(condition, message, std::vector<NumberExpr>(sizes.begin(), sizes.end()));
+}
+
+Result<void> Builder::require_size(const DimExpr& size) {
+  if (non_negative(size)) return success();
+  const std::string message = size.as_constant() ? "the size {} is negative"
+                                                 : fmt::format("the size {} is {{}}, which is negative", show(size));
+  BOOST_OUTCOME_TRY(require(at_most(0, size), message, {size}));
+  assume_size(size);
+  return success();
+}
+
+void Builder::assume_size(const DimExpr& size) {
+  if (known_sizes_.size() < most_known_sizes && !non_negative(size)) known_sizes_.push_back(size);
+}
+
+bool Builder::non_negative(const DimExpr& expr) const {
+  if (const auto constant = expr.as_constant()) return *constant >= 0;
+  const auto exceeds = [&](const DimExpr& known) { return provably_non_negative(expr - known); };
+  return provably_non_negative(expr) || std::ranges::any_of(known_sizes_, exceeds);
+}
+
+DimExpr Builder::lesser(const DimExpr& a, const DimExpr& b) const {
+  if (non_negative(b - a)) return a;
+  return non_negative(a - b) ? b : minimum(a, b);
+}
+
+DimExpr Builder::at_least_zero(const DimExpr& expr) const {
+  if (non_negative(expr)) return expr;
+  // maximum(maximum(a, 0) - 1, 0) is maximum(a - 1, 0), so that slices of slices don't nest.
+  const std::int64_t offset = expr.constant_term();
+  const DimExpr rest = expr - offset;
+  const auto* inner = rest.as_factor() != nullptr ? std::get_if<DimCall>(&rest.as_factor()->value) : nullptr;
+  if (inner != nullptr && inner->op == DimOp::maximum && offset <= 0 && (inner->left == 0 || inner->right == 0)) {
+    return maximum(inner->left + inner->right + offset, 0);
+  }
+  return maximum(expr, 0);
+}
+
+bool Builder::provably_different(const DimExpr& a, const DimExpr& b) const {
+  const DimExpr difference = a - b;
+  if (!difference.valid()) return false;
+  if (const auto constant = difference.as_constant()) return *constant != 0;
+  const auto magnitude = [](std::int64_t n) { return n < 0 ? -reference::wrapping(n) : reference::wrapping(n); };
+  std::uint64_t common = 0;
+  for (const Term& term : difference.terms()) common = std::gcd(common, magnitude(term.coefficient));
+  if (common > 1 && magnitude(difference.constant_term()) % common != 0) return true;
+  return non_negative(difference - 1) || non_negative(-difference - 1);
+}
+
+NumberExpr Builder::equal(const DimExpr& a, const DimExpr& b) const {
+  if (a == b || provably_different(a, b)) return truth(a == b);
+  return condition("eq"_op, NumberExpr(a), NumberExpr(b));
+}
+
+NumberExpr Builder::differ(const DimExpr& a, const DimExpr& b) const {
+  if (a == b || provably_different(a, b)) return truth(a != b);
+  return condition("ne"_op, NumberExpr(a), NumberExpr(b));
+}
+
+NumberExpr Builder::at_most(const DimExpr& a, const DimExpr& b) const {
+  if (a.as_constant() && b.as_constant()) return truth(a.constant_term() <= b.constant_term());
+  if (non_negative(b - a)) return truth(true);
+  return non_negative(a - b - 1) ? truth(false) : condition("le"_op, NumberExpr(a), NumberExpr(b));
+}
+
+void Builder::move_into(Graph& graph) && {
+  graph.nodes.assign(std::make_move_iterator(nodes_.begin()), std::make_move_iterator(nodes_.end()));
+  graph.requirements = std::move(requirements_);
+}
+
+bool is_literally(const NumberExpr& condition, bool value) { return condition.as_literal() == Scalar{value ? 1 : 0}; }
+
+NumberExpr either(const NumberExpr& a, const NumberExpr& b) {
+  if (is_literally(a, true) || is_literally(b, false)) return a;
+  return is_literally(b, true) || is_literally(a, false) ? b : condition("or"_op, a, b);
+}
+
+NumberExpr both(const NumberExpr& a, const NumberExpr& b) {
+  if (is_literally(a, false) || is_literally(b, true)) return a;
+  return is_literally(b, false) || is_literally(a, true) ? b : condition("and"_op, a, b);
+}
+
+const DimExpr& plainer(const DimExpr& a, const DimExpr& b) { return parts_of(b) < parts_of(a) ? b : a; }
+
+}  // namespace fuseplan::language

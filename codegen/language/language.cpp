@@ -1,0 +1,58 @@
+#include "codegen/language/language.hpp"
+
+#include <algorithm>
+
+#include "codegen/language/interpreter.hpp"
+#include "codegen/language/limits.hpp"
+#include "codegen/language/parser.hpp"
+#include "codegen/language/spelling.hpp"
+#include "kernels/embedded.hpp"
+
+namespace fuseplan {
+
+std::string_view Module::text() const { return file_->text; }
+
+Result<Module> parse(std::string_view text) {
+  if (text.size() > limits::file_bytes) {
+    return input_error("the description has {} bytes, past the limit of {}", text.size(), limits::file_bytes);
+  }
+  auto file = std::make_shared<syntax::File>();
+  file->text = text;
+  BOOST_OUTCOME_TRY(auto tokens, syntax::tokenize(file->text));
+  BOOST_OUTCOME_TRY(syntax::Parser(std::move(tokens), *file).run());
+  return Module(std::move(file));
+}
+
+std::vector<std::string> fusion_names(const Module& module) {
+  std::vector<std::string> names;
+  for (const syntax::Function& function : module.file().functions) {
+    if (function.is_fusion) names.emplace_back(function.name);
+  }
+  return names;
+}
+
+Result<std::string> choose_fusion(const Module& module, std::string_view name) {
+  constexpr std::string_view rule = "a fusion is a 'def' with parameters, all annotated, as in x: f32[N]";
+  const std::vector<std::string> fusions = fusion_names(module);
+  const auto& functions = module.file().functions;
+  if (fusions.empty()) {
+    return input_error("the file has no fusion; {}", rule).at(functions.empty() ? Location{} : functions.back().where);
+  }
+  if (name.empty() && fusions.size() == 1) return fusions[0];
+  const std::vector<std::string_view> names(fusions.begin(), fusions.end());
+  if (name.empty()) return usage_error("the file has several fusions; choose with --fusion among {}", listing(names));
+  if (std::ranges::find(names, name) != names.end()) return std::string(name);
+  if (std::ranges::find(functions, name, &syntax::Function::name) != functions.end()) {
+    return usage_error("'{}' is a helper; {}", name, rule);
+  }
+  return usage_error("the file has no fusion '{}', only {}{}", name, listing(names), suggestion(name, names));
+}
+
+Result<Graph> elaborate(const Module& module, std::string_view fusion, const TensorForms& forms) {
+  static const Result<Module> prelude = parse(prelude_source());
+  expect(prelude.has_value(), "the prelude parses");
+  BOOST_OUTCOME_TRY(const std::string name, choose_fusion(module, fusion));
+  return language::Interpreter(prelude.value().file(), module.file()).elaborate(name, forms);
+}
+
+}  // namespace fuseplan
