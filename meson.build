@@ -21,6 +21,10 @@ subdir('simulator')
 subdir('runtime')
 subdir('inspect')
 subdir('cli')
+
+# Declared here so that it is built as build/fuseplan.
+fuseplan = executable('fuseplan', cli_main, dependencies: [cli_dep, cli11_dep], cpp_args: '-DFUSEPLAN_VERSION="@0@"'.format(meson.project_version()), install: true)
+
 subdir('tests')
 subdir('bench')
 

@@ -1,0 +1,210 @@
+//! Reductions. A fold has `add` for one element, `merge` for another fold and `result`. Merging is symmetric to the
+//! last bit, so every thread of a group ends with the same value.
+
+// Sum:
+template <class T>
+struct Sum {
+  T total = 0;
+  __device__ void add(T x) { total += x; }
+  __device__ void merge(Sum other) { add(other.total); }
+  __device__ T result() const { return total; }
+};
+
+// WrappingSum:
+struct WrappingSum {
+  u64 total = 0;
+  __device__ void add(i64 x) { total += x; }
+  __device__ void merge(WrappingSum other) { total += other.total; }
+  __device__ i64 result() const { return total; }
+};
+
+// LongSum: adds runs of 64 terms, then the runs, so that rounding errors don't pile up along one chain.
+template <class T>
+struct LongSum {
+  T total = 0, run = 0;
+  unsigned count = 0;
+  __device__ void add(T x) {
+    run += x;
+    if (++count % 64 == 0) total = result(), run = 0;
+  }
+  __device__ void merge(LongSum other) { total = result() + other.result(), run = 0; }
+  __device__ T result() const { return total + run; }
+};
+
+// Product:
+template <class T>
+struct Product {
+  T total = 1;
+  __device__ void add(T x) { total *= x; }
+  __device__ void merge(Product other) { add(other.total); }
+  __device__ T result() const { return total; }
+};
+
+// WrappingProduct:
+struct WrappingProduct {
+  u64 total = 1;
+  __device__ void add(i64 x) { total *= x; }
+  __device__ void merge(WrappingProduct other) { total *= other.total; }
+  __device__ i64 result() const { return total; }
+};
+
+// extreme: the highest or lowest value of a type.
+template <class T, bool Highest>
+__device__ T extreme() {
+  if constexpr (T(2) == T(1)) {
+    return Highest;
+  } else if constexpr (T(1) / T(2) > T(0)) {
+    return Highest ? infinity() : -infinity();
+  } else {
+    constexpr T top = T(~0ull >> (64 - 8 * sizeof(T) + (T(-1) < T(1))));
+    return Highest ? top : T(~top);
+  }
+}
+
+// Max:
+template <class T>
+struct Max {
+  T best = extreme<T, false>();
+  __device__ void add(T x) { best = maximum(best, x); }
+  __device__ void merge(Max other) { add(other.best); }
+  __device__ T result() const { return best; }
+};
+
+// Min:
+template <class T>
+struct Min {
+  T best = extreme<T, true>();
+  __device__ void add(T x) { best = minimum(best, x); }
+  __device__ void merge(Min other) { add(other.best); }
+  __device__ T result() const { return best; }
+};
+
+// ArgBest: the first position of the largest or smallest element. NaN beats every number.
+template <class T, class Index, bool Largest>
+struct ArgBest {
+  T best = extreme<T, !Largest>();
+  Index at = extreme<Index, true>();
+  __device__ static bool beats(T x, T y) { return !(Largest ? x <= y : x >= y) && y == y; }
+  __device__ void add(T x, Index position) {
+    if (beats(x, best) || at == extreme<Index, true>()) best = x, at = position;
+  }
+  __device__ void merge(ArgBest other) {
+    if (beats(other.best, best) || (!beats(best, other.best) && other.at < at)) *this = other;
+  }
+  __device__ i64 result() const { return at; }
+};
+
+// Spread: the sum of squared distances from the mean, by Welford's method and Chan's rule for merging.
+template <class T>
+struct Spread {
+  T count = 0, mean = 0, squares = 0;
+  __device__ void add(T x) {
+    const T gap = x - mean;
+    count += 1;
+    mean += sizeof(T) == 4 ? T(__fdividef(gap, count)) : gap / count;
+    squares = fma(gap, x - mean, squares);
+  }
+  __device__ void merge(Spread other) {
+    const bool leads = count > other.count || (count == other.count && mean < other.mean);
+    const Spread a = leads ? *this : other, b = leads ? other : *this;
+    *this = a;
+    if (b.count == 0) return;
+    const T gap = b.mean - a.mean, share = b.count / (a.count + b.count);
+    count += b.count;
+    mean += gap * share;
+    squares += b.squares + gap * gap * a.count * share;
+  }
+  __device__ T result() const { return squares; }
+};
+
+// LogSumExp: the sum of exp(x - top), rescaled whenever the largest element so far changes.
+template <class T>
+struct LogSumExp {
+  T top = -infinity(), total = 0;
+  __device__ void add(T x) { merge({x, 1}); }
+  __device__ void merge(LogSumExp other) {
+    const T scale = top == other.top ? T(1) : fast_exp(-fabs(top - other.top));
+    total = top > other.top ? fma(other.total, scale, total) : fma(total, scale, other.total);
+    top = maximum(top, other.top);
+  }
+  __device__ T result() const { return top + log(total); }
+};
+
+// Words: any value, as what shuffles and shared memory can hold.
+template <class T>
+struct Words {
+  unsigned words[(sizeof(T) + 3) / 4];
+  __device__ static Words of(T value) {
+    Words result = {};
+    memcpy(&result, &value, sizeof(T));
+    return result;
+  }
+  __device__ T get() const { return bit_cast<T>(*this); }
+};
+
+// shuffle: the value of another lane of the warp.
+template <class T>
+__device__ T shuffle(T value, int lane_mask) {
+  Words<T> parts = Words<T>::of(value);
+#pragma unroll
+  for (unsigned& word : parts.words) word = __shfl_xor_sync(~0u, word, lane_mask);
+  return parts.get();
+}
+
+// fold_threads: merges the folds of the threads whose numbers differ only in the bits from `Near` up to `Far`. `before`
+// gets the merged folds of those with lower numbers. All threads of the block take part.
+template <int Near, int Far, class Fold>
+__device__ Fold fold_threads(Fold fold, Fold* before = nullptr) {
+#pragma unroll
+  for (int distance = Near; distance < Far && distance < 32; distance *= 2) {
+    const Fold other = shuffle(fold, distance);
+    if (before && threadIdx.x & distance) before->merge(other);
+    fold.merge(other);
+  }
+  if constexpr (Far > 32) {
+    constexpr int warps = Far / 32;
+    __shared__ Words<Fold> parts[warps > 8 ? warps : 8][Near];
+    const int warp = threadIdx.x / 32, column = threadIdx.x % Near;
+    __syncthreads();
+    if (threadIdx.x % 32 < Near) parts[warp][column] = Words<Fold>::of(fold);
+    __syncthreads();
+    fold = Fold();
+#pragma unroll
+    for (int other = 0; other < warps; ++other) {
+      if (before && other == warp % warps) before->merge(fold);
+      fold.merge(parts[warp / warps * warps + other][column].get());
+    }
+  }
+  return fold;
+}
+
+// cluster_arrive:
+__device__ void cluster_arrive() { asm volatile("barrier.cluster.arrive.aligned;" ::: "memory"); }
+
+// cluster_wait:
+__device__ void cluster_wait() { asm volatile("barrier.cluster.wait.aligned;" ::: "memory"); }
+
+// fold_cluster: merges the folds of a cluster's blocks, each of which writes its own into the shared memory of all.
+// Folds are numbered to give each its own place. The first waits for the kernel's opening cluster_arrive(), which
+// shows that every block has started.
+template <int Blocks, int Number, class Fold>
+__device__ Fold fold_cluster(Fold fold, Fold* before = nullptr) {
+  __shared__ Words<Fold> parts[Blocks];
+  const int rank = blockIdx.x % Blocks;
+  if constexpr (Number == 0) cluster_wait();
+  if (threadIdx.x < Blocks) {
+    Words<Fold>* theirs;
+    asm("mapa.u64 %0, %1, %2;" : "=l"(theirs) : "l"(parts + rank), "r"(threadIdx.x));
+    *theirs = Words<Fold>::of(fold);
+  }
+  __syncwarp();
+  cluster_arrive();
+  cluster_wait();
+  fold = Fold();
+#pragma unroll
+  for (int other = 0; other < Blocks; ++other) {
+    if (before && other == rank) before->merge(fold);
+    fold.merge(parts[other].get());
+  }
+  return fold;
+}

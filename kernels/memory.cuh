@@ -1,0 +1,139 @@
+//! Wide loads and stores, rows in shared memory, and indices that come from tensors.
+
+// Vector: N elements that move `Bytes` at a time. They stay packed until they are used, to spare registers.
+template <class T, int N, int Bytes>
+struct alignas(Bytes) Vector {
+  unsigned words[N * sizeof(T) / 4];
+
+  __device__ T operator[](int i) const {
+    if constexpr (sizeof(T) == 8) {
+      return bit_cast<T>((unsigned long long)words[2 * i + 1] << 32 | words[2 * i]);
+    } else {
+      return bit_cast<T>(words[i * sizeof(T) / 4] >> i * sizeof(T) % 4 * 8);
+    }
+  }
+};
+
+// load:
+template <int N, int Bytes, class T>
+__device__ Vector<T, N, Bytes> load(const T* from, bool wanted = true) {
+  Vector<T, N, Bytes> values = {};
+  if (wanted) values = *reinterpret_cast<const Vector<T, N, Bytes>*>(from);
+  return values;
+}
+
+// packed:
+template <int Bytes, class T, int N>
+__device__ Vector<T, N, Bytes> packed(const T (&values)[N]) {
+  return bit_cast<Vector<T, N, Bytes>>(values);
+}
+
+// rounded: floats as a vector of T, two at a time.
+template <int Bytes, class T, unsigned pack(float, float), int N>
+__device__ Vector<T, N, Bytes> rounded(const float (&values)[N]) {
+  Vector<T, N, Bytes> result;
+#pragma unroll
+  for (int i = 0; i < N; i += 4 / sizeof(T)) {
+    unsigned word = pack(values[i], values[i + 1]);
+    if constexpr (sizeof(T) == 1) word |= pack(values[i + 2], values[i + 3]) << 16;
+    result.words[i * sizeof(T) / 4] = word;
+  }
+  return result;
+}
+
+// store:
+template <class T, int N, int Bytes>
+__device__ void store(T* to, Vector<T, N, Bytes> values) {
+  *reinterpret_cast<Vector<T, N, Bytes>*>(to) = values;
+}
+
+// scatter: a store that other threads may make too. It is volatile, so that one of them wins and there is no race.
+template <class T, int N, int Bytes>
+__device__ void scatter(T* to, Vector<T, N, Bytes> values) {
+#pragma unroll
+  for (int i = 0; i < N * sizeof(T) / 4; i += Bytes / 4) {
+    unsigned* const at = reinterpret_cast<unsigned*>(to) + i;
+    const unsigned* const w = values.words + i;
+    if constexpr (Bytes == 16) {
+      asm volatile("st.volatile.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(at), "r"(w[0]), "r"(w[1]), "r"(w[2]), "r"(w[3]));
+    } else if constexpr (Bytes == 8) {
+      asm volatile("st.volatile.v2.b32 [%0], {%1, %2};" ::"l"(at), "r"(w[0]), "r"(w[1]));
+    } else {
+      *static_cast<volatile unsigned*>(at) = w[0];
+    }
+  }
+}
+template <class T>
+__device__ void scatter(T* to, T value) {
+  if constexpr (sizeof(T) == 1) *reinterpret_cast<volatile char*>(to) = bit_cast<char>(value);
+  if constexpr (sizeof(T) == 2) *reinterpret_cast<volatile short*>(to) = bit_cast<short>(value);
+  if constexpr (sizeof(T) == 4) *reinterpret_cast<volatile int*>(to) = bit_cast<int>(value);
+  if constexpr (sizeof(T) == 8) *reinterpret_cast<volatile long long*>(to) = bit_cast<long long>(value);
+}
+
+// shared_space:
+extern __shared__ __align__(16) char shared_space[];
+
+// aligned_like: the first address in `space` that lies as far past a 16-byte boundary as `row` does.
+template <class T>
+__device__ T* aligned_like(const T* row, char* space) {
+  return reinterpret_cast<T*>(space + reinterpret_cast<u64>(row) % 16);
+}
+
+// copy_row: copies between two rows that are aligned alike, in 16-byte chunks but for their ragged ends. At least a
+// warp takes part.
+template <int Threads, bool ToShared, class T>
+__device__ void copy_row(T* to, const T* from, int count, int thread) {
+  constexpr int width = 16 / sizeof(T);
+  const int head = min(count, int(-reinterpret_cast<u64>(ToShared ? from : to) % 16 / sizeof(T)));
+  const int tail = count - (count - head) % width;
+#pragma unroll 1
+  for (int i = head + thread * width; i < tail; i += Threads * width) {
+#if __CUDA_ARCH__ >= 800
+    if constexpr (ToShared) {
+      const unsigned target = __cvta_generic_to_shared(to + i);
+      asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(target), "l"(from + i) : "memory");
+      continue;
+    }
+#endif
+    *reinterpret_cast<Vector<T, width, 16>*>(to + i) = *reinterpret_cast<const Vector<T, width, 16>*>(from + i);
+  }
+  const int edge = thread < 16 ? thread : tail + thread - 16;
+  if (edge < (thread < 16 ? head : count)) to[edge] = from[edge];
+}
+
+// stage: starts to copy a row to shared memory, and gives its place there.
+template <int Threads, class T>
+__device__ const T* stage(char* space, const T* row, int count, int thread) {
+  T* const copy = aligned_like(row, space);
+  copy_row<Threads, true>(copy, row, count, thread);
+  return copy;
+}
+
+// wait_for_stages:
+__device__ void wait_for_stages() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+  __syncthreads();
+}
+
+// unstage:
+template <int Threads, class T>
+__device__ void unstage(T* row, const T* copy, int count, int thread) {
+  copy_row<Threads, false>(row, copy, count, thread);
+}
+
+// index_or_none: -1 for an id out of range.
+template <class Index>
+__device__ Index index_or_none(i64 id, Index extent) {
+  return u64(id) < u64(extent) ? Index(id) : Index(-1);
+}
+
+// checked_index: a negative id counts from the end. One out of range gives -1, and leaves its line for the host.
+template <class Index>
+__device__ Index checked_index(i64 id, Index extent, bool wanted, int* status, int line) {
+  const Index index = index_or_none(id < 0 ? id + extent : id, extent);
+  if (index < 0 && wanted) *static_cast<volatile int*>(status) = line;
+  return index;
+}

@@ -215,6 +215,12 @@ Result<CompiledModule> compile_cuda(std::string_view source, int architecture,
   return module;
 }
 
+const KernelResources& resources_of(const CompiledModule& module, std::string_view kernel) {
+  const auto found = std::ranges::find(module.kernels, kernel, &KernelResources::name);
+  expect(found != module.kernels.end(), "ptxas reports on every kernel");
+  return *found;
+}
+
 Result<std::vector<int>> supported_architectures() {
   BOOST_OUTCOME_TRY(const Nvrtc* nvrtc, load_nvrtc());
   return nvrtc->architectures;

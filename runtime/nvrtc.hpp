@@ -27,6 +27,9 @@ struct CompiledModule {
   std::vector<KernelResources> kernels;  ///< Sorted by name.
 };
 
+/// The report for `kernel`, which is in `module`.
+[[nodiscard]] const KernelResources& resources_of(const CompiledModule& module, std::string_view kernel);
+
 struct NvrtcVersion {
   int major = 0;
   int minor = 0;

@@ -70,11 +70,6 @@ class Prover {
   int fuel_ = 200;
 };
 
-const DimCall* as_call(const DimExpr& expr, DimOp op) {
-  const auto* call = expr.as_factor() != nullptr ? std::get_if<DimCall>(&expr.as_factor()->value) : nullptr;
-  return call != nullptr && call->op == op ? call : nullptr;
-}
-
 /// The result where an operand is invalid or both are constants.
 std::optional<DimExpr> fold(DimOp op, const DimExpr& a, const DimExpr& b) {
   if (!a.valid() || !b.valid()) return DimExpr::invalid();
@@ -113,6 +108,11 @@ struct Division {
 };
 
 }  // namespace
+
+const DimCall* as_call(const DimExpr& expr, DimOp op) {
+  const auto* call = expr.as_factor() != nullptr ? std::get_if<DimCall>(&expr.as_factor()->value) : nullptr;
+  return call != nullptr && call->op == op ? call : nullptr;
+}
 
 bool provably_non_negative(const DimExpr& expr) { return Prover().non_negative(expr); }
 

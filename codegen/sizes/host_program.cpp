@@ -74,6 +74,14 @@ HostProgram::Slot HostProgram::add(const NumberExpr& number) {
   return numbers_[number] = slot;
 }
 
+std::vector<std::string> HostProgram::inputs() const {
+  std::vector<std::string> names;
+  for (const Step& step : steps_) {
+    if (const auto* read = std::get_if<Read>(&step)) names.push_back(read->name);
+  }
+  return names;
+}
+
 Result<std::vector<Scalar>> HostProgram::run(const Bindings& bindings) const {
   std::vector<Scalar> slots(steps_.size());
   for (std::size_t at = 0; at < steps_.size(); ++at) {

@@ -44,6 +44,9 @@ class HostProgram {
   Slot add(const NumberExpr& number);
   Slot add(const DimExpr& size);
 
+  /// The names that it reads.
+  [[nodiscard]] std::vector<std::string> inputs() const;
+
   /// Every slot's value. Fails on an unbound name, an overflow or a division by zero.
   [[nodiscard]] Result<std::vector<Scalar>> run(const Bindings& bindings) const;
 

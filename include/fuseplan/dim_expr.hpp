@@ -106,6 +106,9 @@ DimExpr operator-(const DimExpr& a);
 /// The `q` with `a == q * b` as polynomials, if there is one. It says nothing about `a // b` where `b` is 0.
 [[nodiscard]] std::optional<DimExpr> exact_quotient(const DimExpr& a, const DimExpr& b);
 
+/// The call, if `expr` is one of `op` and nothing more.
+[[nodiscard]] const DimCall* as_call(const DimExpr& expr, DimOp op);
+
 /// True only if `expr >= 0` for all values of its symbols.
 [[nodiscard]] bool provably_non_negative(const DimExpr& expr);
 

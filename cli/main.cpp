@@ -1,0 +1,94 @@
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "cli/options.hpp"
+
+namespace {
+
+using fuseplan::Options;
+
+CLI::App* add_command(CLI::App& app, Options& options, const char* name, const char* purpose,
+                      const std::string& example) {
+  CLI::App* command = app.add_subcommand(name, purpose);
+  command->footer("Example:\n  fuseplan " + std::string(name) + " " + example);
+  command->callback([&options, name] { options.command = name; });
+  command->add_option("FILE", options.file, "A fusion description")->required();
+  command->add_option("--fusion", options.fusion, "Which fusion, if the file has several")->type_name("NAME");
+  command->add_option("--arch", options.arch, "The GPU to plan for; default: the one present, else sm_90")
+      ->type_name("sm_90");
+  command->add_option("--dims", options.dims, "Symbols and int parameters; default: large and round")
+      ->type_name("M=8,H=4096")
+      ->allow_extra_args(false);
+  command->add_option("--like", options.like, "The form of a Tensor or ... parameter")
+      ->type_name("x=bf16[8,16,64]")
+      ->allow_extra_args(false);
+  command->add_flag("--no-cache", options.no_cache, "Compile afresh, and store nothing");
+  return command;
+}
+
+void add_commands(CLI::App& app, Options& options) {
+  const auto add_general = [&](CLI::App* command) {
+    command->add_flag("--general", options.general, "Use the variant that is right for any size, stride and alignment");
+    return command;
+  };
+  const auto add_device = [&](CLI::App* command, const char* help) {
+    command->add_option("--device", options.device, help)->check(CLI::IsMember({"auto", "cuda", "sim"}));
+  };
+  add_general(add_command(app, options, "plan", "Show the kernels, their signatures and guards, and why each split",
+                          "examples/rows.fuse --fusion softmax_rows --dims M=8,H=50257"))
+      ->add_flag("--json", options.json, "Print JSON");
+
+  CLI::App* emit = add_general(
+      add_command(app, options, "emit", "Print the generated code", "examples/rows.fuse --fusion axpy --as ptx"));
+  emit->add_option("--as", options.form, "What to print; default: cuda")
+      ->check(CLI::IsMember({"cuda", "ptx", "sass", "ir"}));
+  emit->add_option("--stage", options.stage, "With --as ir, only this stage")
+      ->check(CLI::IsMember({"elaborate", "simplify", "resolve", "split", "partition", "schedule"}));
+
+  add_general(add_command(app, options, "compile", "Write NAME.cu, NAME.ptx, NAME.cubin and plan.json; needs no GPU",
+                          "examples/rows.fuse --fusion bias_gelu -o out"))
+      ->add_option("-o,--output", options.output, "The folder to write to")
+      ->type_name("DIR")
+      ->required();
+
+  CLI::App* run = add_general(add_command(app, options, "run", "Run a fusion on a GPU or on the simulator",
+                                          "examples/rows.fuse --fusion axpy x=x.npy y=y.npy a=0.5 -o out.safetensors"));
+  run->add_option("INPUT", options.inputs,
+                  "FILE.safetensors, NAME=FILE.npy or NAME=NUMBER; with --dims, missing tensors are random");
+  run->add_option("-o,--output", options.output, "A safetensors file for the results and updated parameters")
+      ->type_name("FILE");
+  run->add_flag("--check", options.check, "Compare with the plain evaluator");
+  add_device(run, "Where to run; default: a GPU if there is one");
+
+  CLI::App* profile =
+      add_command(app, options, "profile", "Count bytes and instructions on the simulator, and time on a GPU",
+                  "examples/rows.fuse --fusion add_rms_norm --dims M=32768,H=4096");
+  profile->add_flag("--json", options.json, "Print JSON");
+  add_device(profile, "cuda insists on times, and sim leaves them out");
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  CLI::App app("Plans, compiles and runs fused CUDA kernels from a description of tensor work.", "fuseplan");
+  app.set_version_flag("--version", "fuseplan " FUSEPLAN_VERSION);
+  app.require_subcommand(1);
+  Options options;
+  add_commands(app, options);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    const bool unknown = argc > 1 && argv[1][0] != '-' && app.get_subcommands().empty();
+    if (!unknown) return app.exit(error) == 0 ? 0 : 2;
+    std::cerr << "error: there is no command '" << argv[1] << "'; fuseplan --help lists them\n";
+    return 2;
+  }
+  return fuseplan::run_command(options);
+} catch (const std::bad_alloc&) {
+  std::cerr << "error: out of host memory; try smaller sizes\n";
+  return 3;
+} catch (const std::exception& failure) {
+  std::cerr << "internal error: " << failure.what() << '\n';
+  return 3;
+}

@@ -1,0 +1,89 @@
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+
+#include "cli/tensor_files.hpp"
+
+namespace fuseplan {
+namespace {
+
+/// What follows `'key':` in the header, which is a Python dictionary.
+std::string_view field(std::string_view header, std::string_view key) {
+  const std::size_t colon = header.find(':', header.find(key));
+  const std::size_t value = colon == std::string_view::npos ? colon : header.find_first_not_of(' ', colon + 1);
+  return value == std::string_view::npos ? "" : header.substr(value);
+}
+
+Result<Extents> parse_shape(std::string_view text) {
+  const std::size_t close = text.find(')');
+  if (!text.starts_with('(') || close == std::string_view::npos) return input_error("its .npy header has no shape");
+  Extents shape;
+  for (std::size_t at = 1; (at = text.find_first_not_of(", L", at)) < close;) {
+    const auto [end, failure] = std::from_chars(text.data() + at, text.data() + close, shape.emplace_back());
+    if (failure != std::errc())
+      return input_error("its shape {} is not a tuple of 64-bit sizes", text.substr(0, close + 1));
+    at = end - text.data();
+  }
+  return shape;
+}
+
+Result<DType> parse_type(std::string_view code, std::optional<DType> declared) {
+  for (const DTypeInfo& type : dtype_table) {
+    const char kind = type.kind == Kind::boolean ? 'b' : type.kind == Kind::floating ? 'f' : type.is_signed ? 'i' : 'u';
+    const bool saved_untyped = type.narrow && type.dtype != DType::f16;
+    // ml_dtypes alone among them calls its e5m2 'f1'.
+    const bool has_code = !saved_untyped || type.dtype == DType::f8e5m2;
+    if (has_code && code == fmt::format("{}{}", kind, type.bytes)) return type.dtype;
+    if (saved_untyped && type.dtype == declared && code == fmt::format("V{}", type.bytes)) return type.dtype;
+  }
+  if (code.starts_with('V')) {
+    return input_error("its elements are untyped ('{}'), and the parameter is not a bf16 or 8-bit float of that size",
+                       code);
+  }
+  return input_error("its element type '{}' is not one that fuseplan has", code);
+}
+
+HostTensor from_column_major(const HostTensor& stored) {
+  HostTensor tensor = stored;
+  const std::size_t size = info(stored.dtype).bytes;
+  const Extents strides = row_major_strides(stored.shape);
+  Extents index(stored.shape.size());
+  for (std::size_t from = 0, to = 0; from < stored.size(); ++from) {
+    std::memcpy(&tensor.data[to * size], &stored.data[from * size], size);
+    for (std::size_t axis = 0; axis < index.size(); ++axis) {
+      to += strides[axis];
+      if (++index[axis] < stored.shape[axis]) break;
+      to -= strides[axis] * std::exchange(index[axis], 0);
+    }
+  }
+  return tensor;
+}
+
+}  // namespace
+
+Result<HostTensor> parse_npy(std::string_view file, std::optional<DType> declared) {
+  if (file.starts_with("PK"))
+    return input_error("this is a zip archive, such as a .npz; save each array with numpy.save");
+  if (!file.starts_with("\x93NUMPY") || file.size() < 12) return input_error("this is not a .npy file");
+  if (file[6] < 1 || file[6] > 3)
+    return input_error("it is a .npy file of version {}, and fuseplan reads 1 to 3", int{file[6]});
+  const std::size_t start = file[6] == 1 ? 10 : 12;
+  std::uint32_t length = 0;
+  std::memcpy(&length, file.data() + 8, start - 8);
+  if (length > file.size() - start) return input_error("its .npy header is cut short");
+  const std::string_view header = file.substr(start, length);
+
+  const std::string_view quoted = field(header, "descr");
+  const std::size_t close = quoted.size() < 4 ? std::string_view::npos : quoted.find(quoted[0], 2);
+  if (quoted.starts_with('[') || close == std::string_view::npos)
+    return input_error("it does not hold an array of plain numbers");
+  BOOST_OUTCOME_TRY(const DType dtype, parse_type(quoted.substr(2, close - 2), declared));
+  BOOST_OUTCOME_TRY(Extents shape, parse_shape(field(header, "shape")));
+  BOOST_OUTCOME_TRY(HostTensor tensor, tensor_from_bytes(dtype, std::move(shape), file.substr(start + length)));
+  for (auto at = tensor.data.begin(); quoted[1] == '>' && at != tensor.data.end(); at += info(dtype).bytes) {
+    std::reverse(at, at + info(dtype).bytes);
+  }
+  return field(header, "fortran_order").starts_with("True") ? from_column_major(tensor) : std::move(tensor);
+}
+
+}  // namespace fuseplan

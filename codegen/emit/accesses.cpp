@@ -1,0 +1,129 @@
+// The loads and stores of a piece: a vector for all lanes where there is a window, else an element for each.
+#include <fmt/format.h>
+
+#include "codegen/emit/values.hpp"
+
+namespace fuseplan {
+namespace {
+
+std::string offset_by(const std::string& pointer, const std::string& offset) {
+  return offset == "0" ? pointer : fmt::format("{} + {}", pointer, offset);
+}
+
+}  // namespace
+
+std::string vector_type(DType dtype, const Window& window) {
+  return fmt::format("Vector<{}, {}, {}>", info(dtype).cuda, window.count, window.bytes);
+}
+
+std::optional<Fetch> ValueWriter::fetch(ValueId stream) {
+  if (walk.lanes == 1) return std::nullopt;
+  const Value& current = formula_[stream];
+  const auto* load = std::get_if<Load>(&current.form);
+  const auto row = staged.find(stream);
+  static const Buffer draws{{}, Role::workspace, DType::f32};
+  const Buffer& buffer = load != nullptr ? kernel_.buffers[load->buffer] : draws;
+  const bool plain = load != nullptr && !kernel_.written[load->buffer] && buffer.role == Role::parameter;
+  const Fit fit = row != staged.end() ? Fit::in_order : plain ? Fit::loose : Fit::exact;
+  const auto window = find_window(place(stream_address(current)), buffer, fit, writer_.oracle);
+  if (!window || (load == nullptr && window->bytes < 16)) return std::nullopt;
+
+  Fetch fetch{{}, vector_type(current.dtype, *window), window->offset};
+  Expr& vector = fetch.vector;
+  const std::string mask = load != nullptr && load->mask ? ", " + vector.use(value(*load->mask)) : "";
+  const Index base = row != staged.end() ? in_row - coordinate(lane_coordinate, walk.lanes) : window->base;
+  if (vector.per_lane) return std::nullopt;
+  const std::string start = vector.use(writer_.index(base), Binding::sum);
+  if (vector.per_lane) return std::nullopt;
+  if (row != staged.end() || (load != nullptr && kernel_.written[load->buffer]))
+    vector.scopes |= writer_.local("").scopes;
+  if (load == nullptr && row == staged.end()) {
+    const auto& draw = std::get<Draw>(current.form);
+    const std::string seed = vector.use(value(draw.seed));
+    vector.text =
+        fmt::format("uniform_vector<{}>({}, {}, {})", window->count, seed, vector.use(value(draw.offset)), start);
+  } else {
+    const std::string from = row != staged.end() ? row->second : pointer(load->buffer);
+    vector.text = fmt::format("load<{}, {}>({}{})", window->count, window->bytes, offset_by(from, start), mask);
+  }
+  return fetch;
+}
+
+Expr ValueWriter::element_of(const Fetch& fetch, ValueId stream) {
+  Expr result;
+  const std::string vector = result.use(writer_.declare("auto", hint_for(stream) + "_vector", fetch.vector));
+  result.text = fmt::format("{}[{}]", vector, result.use(writer_.index(fetch.offset)));
+  return result;
+}
+
+Expr ValueWriter::load(ValueId id, const Load& load) {
+  if (const auto whole = fetch(id)) return element_of(*whole, id);
+  const auto row = staged.find(id);
+  const bool is_staged = row != staged.end();
+  Expr result;
+  const std::string from = is_staged ? row->second : pointer(load.buffer);
+  result.text = fmt::format("{}[{}]", from, result.use(writer_.index(is_staged ? in_row : place(load.address))));
+  if (load.mask) {
+    result.text = fmt::format("{} ? {} : {}()", result.use(value(*load.mask), Binding::sum), result.text, type_of(id));
+    result.binding = Binding::loose;
+  }
+  // What this kernel writes is read only by the threads that are about to write it, and before they do.
+  if (is_staged || kernel_.written[load.buffer]) result.scopes |= writer_.local("").scopes;
+  return kernel_.written[load.buffer] ? writer_.declare(type_of(id), hint_for(id) + "_old", result) : result;
+}
+
+std::optional<Window> ValueWriter::store_window(const Store& store) {
+  if (writer_.innermost().lanes == 1 || (store.mask && value(*store.mask).per_lane)) return std::nullopt;
+  const auto varies = [&](ValueId id) { return value(id).per_lane; };
+  if (std::ranges::any_of(lookups_in(store.address), varies)) return std::nullopt;
+  return find_window(place(store.address), kernel_.buffers[store.buffer], Fit::in_order, writer_.oracle);
+}
+
+ValueId ValueWriter::stored_value(const Store& store) const {
+  // The instruction that rounds to a narrow float takes two at a time, so a vector is rounded as it is stored.
+  const auto* convert = std::get_if<Convert>(&formula_[store.value].form);
+  const bool narrows = convert != nullptr && !convert->bitwise && info(formula_[store.value].dtype).narrow &&
+                       formula_[convert->operand].dtype == DType::f32;
+  return narrows ? convert->operand : store.value;
+}
+
+void ValueWriter::store(std::span<const std::size_t> stores) {
+  std::vector<Expr> values;
+  for (const std::size_t at : stores) {
+    const Store& each = piece_.stores[at];
+    const bool in_vectors = !staged_stores.contains(at) && store_window(each);
+    values.push_back(value(in_vectors ? stored_value(each) : each.value));
+    if (each.mask) value(*each.mask);
+  }
+  for (std::size_t next = 0; next < stores.size(); ++next) {
+    const auto row = staged_stores.find(stores[next]);
+    store(piece_.stores[stores[next]], values[next], row == staged_stores.end() ? nullptr : &row->second);
+  }
+}
+
+void ValueWriter::store(const Store& store, const Expr& value, const std::string* staged_row) {
+  const Buffer& buffer = kernel_.buffers[store.buffer];
+  const std::string condition = store.mask ? fmt::format("if ({}) ", this->value(*store.mask).text) : "";
+  Scope& scope = writer_.innermost();
+  if (const auto window = staged_row == nullptr ? store_window(store) : std::nullopt) {
+    const bool rounds = store.span != Span::column && stored_value(store) != store.value;
+    const std::string_view type = info(buffer.dtype).cuda;
+    const std::string array = writer_.name(buffer.name + "_lanes");
+    writer_.line("{} {}[{}];", rounds ? "float" : type, array, scope.lanes);
+    for_each_lane(fmt::format("{}[{}] = {};", array, writer_.lane, value.text));
+    const std::string vector = rounds ? fmt::format("rounded<{0}, {1}, pack_{1}>({2})", window->bytes, type, array)
+                                      : fmt::format("packed<{}>({})", window->bytes, array);
+    const std::string to = offset_by(pointer(store.buffer), writer_.index(window->base).within(Binding::sum));
+    scope.stores.push_back(
+        {fmt::format("{}{}({}, {});", condition, store.may_collide ? "scatter" : "store", to, vector)});
+    return;
+  }
+  const std::string to = staged_row != nullptr ? *staged_row : pointer(store.buffer);
+  const Expr at = writer_.index(staged_row != nullptr ? in_row : place(store.address));
+  std::string statement = store.may_collide ? fmt::format("{}scatter({}, {});", condition,
+                                                          offset_by(to, at.within(Binding::sum)), value.text)
+                                            : fmt::format("{}{}[{}] = {};", condition, to, at.text, value.text);
+  (scope.lanes > 1 ? scope.per_lane : scope.stores).push_back({std::move(statement)});
+}
+
+}  // namespace fuseplan

@@ -1,0 +1,355 @@
+// A piece that groups of threads sweep along rows: the elementwise, rows and columns layouts.
+#include <fmt/format.h>
+
+#include "codegen/emit/sweeper.hpp"
+
+namespace fuseplan {
+namespace {
+
+class RowWriter {
+ public:
+  RowWriter(const KernelContext& kernel, const Piece& piece, const Schedule& schedule)
+      : kernel_(kernel),
+        piece_(piece),
+        frame_(piece.frame),
+        schedule_(schedule),
+        writer_(kernel.writer),
+        sweeper_(kernel, piece, schedule.threads),
+        values_(sweeper_.values),
+        by_columns_(schedule.layout == Layout::columns),
+        step_lanes_(by_columns_ ? 1 : schedule.walk.lanes),
+        row_lanes_(by_columns_ ? schedule.walk.lanes : 1),
+        single_(by_columns_ ? schedule.walk
+                            : schedule.elements.in_vectors({column_coordinate, frame_.length}, step_coordinate, 1)) {
+    values_.walk = single_;
+  }
+
+  void write() {
+    if (schedule_.cluster > 1) writer_.line("cluster_arrive();");
+    locate();
+    if (piece_.row_run == 0) {
+      write_row(group_, floor_divide(frame_.rows, row_lanes_), schedule_.rows_per_block() > 1);
+    } else {
+      write_run_of_rows();
+    }
+  }
+
+ private:
+  /// Finds the thread's group, its place in that, and the block's part of a row.
+  void locate() {
+    const Index block = coordinate(block_coordinate, schedule_.blocks);
+    const Index thread = coordinate(thread_coordinate, schedule_.threads);
+    const int groups = schedule_.rows_per_block();
+    if (by_columns_) {
+      writer_.define_lanes();
+      const auto place = divide_index(thread, groups);
+      const auto parts = divide_index(block, ceil_divide(floor_divide(frame_.rows, row_lanes_), groups));
+      std::tie(member_, in_block_, part_, first_group_) =
+          std::tuple(place.quotient, place.remainder, parts.quotient, parts.remainder * groups);
+    } else {
+      const auto place = divide_index(thread, schedule_.row_threads);
+      const auto parts = divide_index(block, schedule_.parts);
+      std::tie(member_, in_block_, part_, first_group_) =
+          std::tuple(place.remainder, place.quotient, parts.remainder, parts.quotient * groups);
+    }
+    const auto named = [&](std::int32_t id, const char* hint, const Index& value, const DimExpr& extent) {
+      writer_.define(id, hint, value);
+      return value == 0 ? value : Index::of({Coordinate{id, extent}});
+    };
+    member_ = named(member_coordinate, "member", member_, schedule_.row_threads);
+    group_ = named(group_coordinate, "group", first_group_ + in_block_, schedule_.blocks * groups);
+    writer_.define(part_coordinate, "part", piece_.row_run != 0 ? group_ : part_);
+    first_ = part_ * floor_divide(schedule_.segment, step_lanes_);
+  }
+
+  std::string text(const Index& index) { return writer_.index(index).text; }
+  std::string smaller(const std::string& a, const std::string& b) {
+    return fmt::format("minimum<{}>({}, {})", writer_.index_type(), a, b);
+  }
+  std::string declare(std::string_view hint, const std::string& value) {
+    return value.find(' ') == std::string::npos
+               ? value
+               : writer_.declare(writer_.index_type(), hint, writer_.local(value)).text;
+  }
+
+  /// The thread's steps along a row. They are none unless `live`, if that is given.
+  Course course(const std::string& live) {
+    const DimExpr segment = floor_divide(schedule_.segment, step_lanes_);
+    Course course{schedule_.walk, first_ + member_, schedule_.row_threads, schedule_.slots};
+    course.lanes_of_its_own = !by_columns_;
+    course.steps = ceil_divide(segment, schedule_.row_threads);
+    std::string end = text(floor_divide(frame_.length, step_lanes_));
+    if (schedule_.parts != 1 && schedule_.slots == 0) end = smaller(end, text(first_ + segment));
+    if (!live.empty()) end = fmt::format("{} ? {} : 0", live, end);
+    course.end = row_end_ = declare("end", end);
+    if (schedule_.blocked) {
+      // An odd number of steps puts neighbouring threads in different banks of shared memory.
+      course.steps = 2 * floor_divide(course.steps, 2) + 1;
+      course.start = first_ + member_ * course.steps;
+      course.stride = 1;
+      course.end = declare("stop", smaller(row_end_, text(course.start + course.steps)));
+    }
+    return course;
+  }
+
+  /// Everything for the row numbered `row` of `rows`. A thread past the last row still takes part in barriers and
+  /// shuffles, as one with no elements in the last row.
+  void write_row(const Index& row, const DimExpr& rows, bool may_be_past) {
+    if (may_be_past) {
+      values_.live = writer_.declare("bool", "live", writer_.local(writer_.test(rows - 1 - row).text));
+      writer_.define(row_coordinate, "row", [this, row, rows, here = writer_.local("").scopes] {
+        return Expr{smaller(text(row), text(rows - 1)), Binding::atom, here};
+      });
+    } else {
+      writer_.define(row_coordinate, "row", row);
+    }
+    course_ = course(values_.live.text);
+    stage_loads();
+    if (schedule_.slots > 1 || schedule_.sweeps.passes.size() > 1) sweeper_.preload(course_, schedule_.preloaded);
+    for (const Sweep& sweep : schedule_.sweeps.passes) write_sweep(sweep);
+    write_row_stores();
+  }
+
+  /// Each group goes through a run of rows, folding their columns as it goes, and then stores those folds.
+  void write_run_of_rows() {
+    const Course whole =
+        course(writer_.test(ceil_divide(frame_.rows, piece_.row_run) - 1 - group_).within(Binding::sum));
+    for (std::size_t at = 0; at < piece_.stores.size(); ++at) {
+      const Store& store = piece_.stores[at];
+      if (store.span != Span::column) continue;
+      const DType dtype = piece_.formula[store.value].dtype;
+      column_folds_[at] = sweeper_.array(whole, writer_.innermost(), values_.fold_type(store.column_fold, dtype),
+                                         info(dtype).bytes, "column_fold", true);
+    }
+    if (whole.slots == 0) {
+      sweeper_.sweep_afresh(whole, [&] {
+        for (const auto& [at, fold] : column_folds_) values_.for_each_lane(fold + " = {};");
+      });
+    }
+    writer_.open();
+    const Expr counter = writer_.local(writer_.name("n"));
+    writer_.define(cross_coordinate, counter);
+    write_row(group_ * piece_.row_run + Index::of({Coordinate{cross_coordinate, piece_.row_run}}), frame_.rows, true);
+    if (!schedule_.staged.empty() || !schedule_.staged_stores.empty()) writer_.line("__syncthreads();");
+    Statements body = writer_.close();
+    writer_.loop(fmt::format("for (int {0} = 0; {0} < {1}; ++{0})", counter.text, text(piece_.row_run)),
+                 std::move(body), 1);
+    sweeper_.sweep_afresh(whole, [&] {
+      for (const auto& [at, fold] : column_folds_) values_.store(piece_.stores[at], {fold + ".result()"});
+    });
+  }
+
+  /// A run of elements that threads copy together between a buffer and shared memory.
+  struct Copy {
+    std::string space, start, count, thread;
+    std::string own_row;  ///< What to add to the run's address for this thread's row.
+    int threads = 0;
+  };
+
+  Copy copy_of(const Index& address, DType dtype, std::optional<ValueId> mask) {
+    const Index start = row_start(address, piece_, schedule_, writer_.oracle).value_or(0);
+    const DimExpr pitch = 16 * ceil_divide(schedule_.segment * info(dtype).bytes, 16) + 32;
+    const std::string space = writer_.reserve_shared(pitch * schedule_.rows_per_block());
+    const auto added = [&](const Index& index) {
+      return index == 0 ? "" : " + " + writer_.index(index).within(Binding::sum);
+    };
+    if (schedule_.staged_by_block) {
+      const std::string rows = smaller(fmt::to_string(schedule_.rows_per_block()), text(frame_.rows - first_group_));
+      const Index from = start + (first_group_ - coordinate(row_coordinate, frame_.rows)) * frame_.length;
+      return {space,
+              writer_.index(from).within(Binding::sum),
+              declare("count", rows + " * " + text(frame_.length)),
+              text(coordinate(thread_coordinate, schedule_.threads)),
+              added(in_block_ * frame_.length),
+              schedule_.threads};
+    }
+    std::string count = first_ == 0 ? row_end_
+                                    : fmt::format("maximum<{}>({} - {}, 0)", writer_.index_type(), row_end_,
+                                                  writer_.index(first_).within(Binding::product));
+    if (step_lanes_ > 1) count += fmt::format(" * {}", step_lanes_);
+    count = declare("count", count);
+    if (mask) count = fmt::format("{} ? {} : 0", values_.value(*mask).within(Binding::sum), count);
+    return {space + added(in_block_ * pitch),
+            writer_.index(start + step_lanes_ * first_).within(Binding::sum),
+            count,
+            text(member_),
+            "",
+            schedule_.row_threads};
+  }
+
+  void stage_loads() {
+    values_.in_row = schedule_.walk.place(frame_.column, writer_.oracle) - step_lanes_ * first_;
+    for (const ValueId id : schedule_.staged) {
+      const Value& stream = piece_.formula[id];
+      const auto* load = std::get_if<Load>(&stream.form);
+      const Copy copy = copy_of(stream_address(stream), stream.dtype, load != nullptr ? load->mask : std::nullopt);
+      std::string source;
+      if (load != nullptr) {
+        source = fmt::format("{} + {}", values_.pointer(load->buffer), copy.start);
+      } else {
+        const auto& draw = std::get<Draw>(stream.form);
+        const std::string seed = values_.value(draw.seed).text;
+        source = fmt::format("{}, {}, {}", seed, values_.value(draw.offset).text, copy.start);
+      }
+      const std::string& name = values_.staged[id] = writer_.name(values_.hint_for(id) + "_row");
+      writer_.line("const {}* const {} = {}<{}>({}, {}, {}, {}){};", values_.type_of(id), name,
+                   load != nullptr ? "stage" : "stage_uniform", copy.threads, copy.space, source, copy.count,
+                   copy.thread, copy.own_row);
+    }
+    if (!schedule_.staged.empty()) writer_.line("wait_for_stages();");
+  }
+
+  /// Gives the statements that copy the rows out again.
+  Statements stage_stores(const Sweep& sweep) {
+    Statements copies;
+    for (const std::size_t at : sweep.stores) {
+      if (std::ranges::count(schedule_.staged_stores, at) == 0) continue;
+      const Store& store = piece_.stores[at];
+      const Buffer& buffer = kernel_.buffers[store.buffer];
+      const Copy copy = copy_of(store.address, buffer.dtype, {});
+      const std::string target = fmt::format("{} + {}", values_.pointer(store.buffer), copy.start);
+      const std::string run = writer_.name(buffer.name + (copy.own_row.empty() ? "_row" : "_rows"));
+      writer_.line("{}* const {} = aligned_like({}, {});", info(buffer.dtype).cuda, run, target, copy.space);
+      values_.staged_stores[at] = copy.own_row.empty() ? run : writer_.name(buffer.name + "_row");
+      if (!copy.own_row.empty()) {
+        writer_.line("{}* const {} = {}{};", info(buffer.dtype).cuda, values_.staged_stores[at], run, copy.own_row);
+      }
+      if (copies.empty()) copies.push_back({"__syncthreads();"});
+      copies.push_back(
+          {fmt::format("unstage<{}>({}, {}, {}, {});", copy.threads, target, run, copy.count, copy.thread)});
+    }
+    return copies;
+  }
+
+  /// A fold's kind and operand; a running sum starts from a plain one.
+  [[nodiscard]] RowFold fold_of(ValueId id) const {
+    const auto* fold = std::get_if<RowFold>(&piece_.formula[id].form);
+    return fold != nullptr ? *fold : RowFold{Fold::sum, std::get<RunningSum>(piece_.formula[id].form).operand};
+  }
+
+  std::string type_of_fold(ValueId id) {
+    return values_.fold_type(fold_of(id).fold, piece_.formula[fold_of(id).operand].dtype, schedule_.long_sums);
+  }
+
+  void write_sweep(const Sweep& sweep) {
+    const std::string lanes = row_lanes_ > 1 ? fmt::format("[{}]", row_lanes_) : "";
+    const std::string lane = row_lanes_ > 1 ? fmt::format("[{}]", writer_.lane) : "";
+    std::vector<std::string> accumulators;
+    for (const ValueId id : sweep.folds) {
+      const std::string name = writer_.name(values_.hint_for(id) + "_fold");
+      writer_.line("{} {}{};", type_of_fold(id), name, lanes);
+      accumulators.push_back(name + lane);
+    }
+    Statements copies = stage_stores(sweep);
+    const auto body = [&] {
+      for (std::size_t at = 0; at < sweep.folds.size(); ++at) {
+        const RowFold fold = fold_of(sweep.folds[at]);
+        values_.accumulate(fold.fold, accumulators[at], fold.operand, frame_.column);
+      }
+      std::vector<std::size_t> stores;
+      for (const std::size_t at : sweep.stores) {
+        const Store& store = piece_.stores[at];
+        if (store.span == Span::element) stores.push_back(at);
+        if (store.span == Span::column) values_.accumulate(store.column_fold, column_folds_.at(at), store.value, 0);
+      }
+      values_.store(stores);
+    };
+    sweeper_.sweep(course_, [&] {
+      for (const ValueId id : sweep.kept) sweeper_.keep(course_, id);
+      body();
+    });
+    if (schedule_.tail) write_tail(body);
+    for (Statement& copy : copies) writer_.add(std::move(copy));
+    for (std::size_t at = 0; at < sweep.folds.size(); ++at) finish_fold(sweep.folds[at], accumulators[at]);
+  }
+
+  /// The elements after the last whole vector go to the last part of the row.
+  void write_tail(const std::function<void()>& body) {
+    std::vector<std::string> conditions;
+    if (!values_.live.text.empty()) conditions.push_back(values_.live.text);
+    if (schedule_.parts != 1) conditions.push_back(writer_.test(part_ + 1 - schedule_.parts).text);
+    const std::string end = text(frame_.length);
+    Course tail{single_, frame_.length - modulo(frame_.length, step_lanes_) + member_, schedule_.row_threads};
+    tail.end =
+        conditions.empty() ? end : declare("tail_end", fmt::format("{} ? {} : 0", fmt::join(conditions, " && "), end));
+    sweeper_.sweep_afresh(tail, body);
+  }
+
+  void finish_fold(ValueId id, const std::string& accumulator) {
+    const bool scans = std::holds_alternative<RunningSum>(piece_.formula[id].form);
+    std::string before;
+    if (scans) {
+      values_.scan_starts[id] = writer_.name(values_.hint_for(id) + "_start");
+      writer_.line("{} {};", type_of_fold(id), values_.scan_starts[id]);
+      before = ", &" + values_.scan_starts[id];
+    }
+    std::string merged = accumulator;
+    const int near = by_columns_ ? schedule_.rows_per_block() : 1;
+    if (schedule_.row_threads > 1) {
+      merged = fmt::format("fold_threads<{}, {}>({}{})", near, near * schedule_.row_threads, merged, before);
+    }
+    if (schedule_.cluster > 1)
+      merged = fmt::format("fold_cluster<{}, {}>({}{})", schedule_.cluster, cluster_folds_++, merged, before);
+    if (scans) {
+      if (merged != accumulator) writer_.line("{};", merged);
+      return;
+    }
+    Expr result = writer_.local(accumulator + ".result()");
+    if (row_lanes_ == 1) {
+      result = writer_.declare(values_.type_of(id), values_.hint_for(id), writer_.local(merged + ".result()"));
+    } else if (merged != accumulator) {
+      writer_.loop(fmt::format("for (int {0} = 0; {0} < {1}; ++{0})", writer_.lane, row_lanes_),
+                   {{fmt::format("{} = {};", accumulator, merged)}}, 0);
+    }
+    result.per_lane = row_lanes_ > 1;
+    writer_.innermost().values[id] = result;
+  }
+
+  /// One thread of the group stores what there is one of for each row.
+  void write_row_stores() {
+    std::vector<std::size_t> stores;
+    bool in_place = false;
+    for (std::size_t at = 0; at < piece_.stores.size(); ++at) {
+      if (piece_.stores[at].span != Span::row) continue;
+      stores.push_back(at);
+      in_place = in_place || kernel_.buffers[piece_.stores[at].buffer].updated;
+    }
+    if (stores.empty()) return;
+    if (in_place && schedule_.row_threads > 1)
+      writer_.line("{}", schedule_.cluster > 1 ? "cluster_arrive(), cluster_wait();" : "__syncthreads();");
+    std::vector<std::string> conditions;
+    if (!values_.live.text.empty()) conditions.push_back(values_.live.text);
+    if (member_ != 0) conditions.push_back(writer_.index(member_).within(Binding::sum) + " == 0");
+    if (schedule_.cluster > 1) conditions.push_back(writer_.index(part_).within(Binding::sum) + " == 0");
+    writer_.open(row_lanes_);
+    values_.store(stores);
+    writer_.add(block(fmt::format("if ({})", fmt::join(conditions, " && ")), writer_.close()));
+  }
+
+  const KernelContext& kernel_;
+  const Piece& piece_;
+  const Frame& frame_;
+  const Schedule& schedule_;
+  Writer& writer_;
+  Sweeper sweeper_;
+  ValueWriter& values_;
+  bool by_columns_;
+  int step_lanes_, row_lanes_;  ///< The lanes go along a row, or across rows.
+  Walk single_;                 ///< With no lanes along the row.
+
+  Index member_;                          ///< The thread's place in its group.
+  Index group_, first_group_, in_block_;  ///< Its group: of all, the block's first, and the difference.
+  Index part_, first_;                    ///< The block's part of the row, and that part's first step.
+  std::string row_end_;
+  Course course_;
+  std::map<std::size_t, std::string> column_folds_;
+  int cluster_folds_ = 0;
+};
+
+}  // namespace
+
+void write_rows(const KernelContext& kernel, const Piece& piece, const Schedule& schedule) {
+  RowWriter(kernel, piece, schedule).write();
+}
+
+}  // namespace fuseplan

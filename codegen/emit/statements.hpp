@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace fuseplan {
+
+/// A line of CUDA, or with `block` the head of a braced body.
+struct Statement {
+  std::string text;
+  std::vector<Statement> body;
+  bool block = false;
+};
+
+using Statements = std::vector<Statement>;
+
+[[nodiscard]] Statement block(std::string head, Statements body);
+void print(const Statements& statements, int depth, std::string& out);
+
+/// How tightly an expression's outermost operator binds.
+enum class Binding : std::uint8_t { atom, unary, product, sum, loose };
+
+/// A CUDA expression, with what it depends on.
+struct Expr {
+  std::string text;
+  Binding binding = Binding::atom;
+  std::uint32_t scopes = 0;  ///< A bit for each open scope that declares something in it.
+  bool per_lane = false;
+
+  /// The text, in brackets unless it binds at least as tightly as `limit`.
+  [[nodiscard]] std::string within(Binding limit) const { return binding <= limit ? text : "(" + text + ")"; }
+
+  /// Takes on the dependencies of `part`, and gives its text.
+  std::string use(const Expr& part, Binding limit = Binding::loose) {
+    scopes |= part.scopes;
+    per_lane = per_lane || part.per_lane;
+    return part.within(limit);
+  }
+};
+
+}  // namespace fuseplan

@@ -1,0 +1,136 @@
+#include "codegen/emit/sweeper.hpp"
+
+#include <fmt/format.h>
+
+namespace fuseplan {
+namespace {
+
+bool uses_word(const Statements& statements, const std::string& pattern) {
+  return std::ranges::any_of(statements, [&](const Statement& statement) {
+    return statement.text.find(pattern) != std::string::npos || uses_word(statement.body, pattern);
+  });
+}
+
+}  // namespace
+
+Sweeper::Sweeper(const KernelContext& kernel, const Piece& piece, int threads)
+    : values(kernel, piece),
+      writer_(kernel.writer),
+      formula_(piece.formula),
+      threads_(threads),
+      step_(writer_.name("j")) {}
+
+void Sweeper::sweep(const Course& course, const std::function<void()>& body) { loop(course, body, true); }
+
+void Sweeper::sweep_afresh(const Course& course, const std::function<void()>& body) {
+  auto staged = std::exchange(values.staged, {});
+  loop(course, body, false);
+  values.staged = std::move(staged);
+}
+
+Statements Sweeper::step(const Course& course, const std::function<void()>& body, bool with_held) {
+  const Walk outer = std::exchange(values.walk, course.walk);
+  writer_.open(course.walk.lanes);
+  if (course.lanes_of_its_own) writer_.define_lanes();
+  if (with_held) {
+    for (const auto& [id, element] : held_) {
+      Expr held = element();
+      held.scopes |= writer_.local("").scopes;
+      writer_.innermost().values[id] = std::move(held);
+    }
+  }
+  body();
+  values.walk = outer;
+  return writer_.close();
+}
+
+void Sweeper::loop(const Course& course, const std::function<void()>& body, bool with_held) {
+  const std::string start = writer_.index(course.start).within(Binding::sum);
+  const std::string& k = writer_.slot;
+  const Expr inside{step_, Binding::atom, writer_.local("").scopes << 1};
+  writer_.define(step_coordinate, inside);
+  if (course.slots == 0) {
+    Statements statements = step(course, body, with_held);
+    const bool counts =
+        uses_word(statements, fmt::format("[({} * ", k)) || uses_word(statements, fmt::format("[{} * ", k));
+    const std::string advance = course.stride == 1 ? "++" + step_ : fmt::format("{} += {}", step_, course.stride);
+    const std::string head =
+        fmt::format("for ({0} {1} = {2}{3}; {1} < {4}; {5}{6})", writer_.index_type(), step_, start,
+                    counts ? fmt::format(", {} = 0", k) : "", course.end, advance, counts ? ", ++" + k : "");
+    constexpr int loads_in_flight = 4;
+    writer_.loop(head, std::move(statements), with_held ? loads_in_flight : 1);
+    return;
+  }
+  std::vector<std::string> tests;
+  if (!course.end.empty()) tests.push_back(fmt::format("{} < {}", step_, course.end));
+  writer_.open();
+  for (const Index& condition : course.conditions) tests.push_back(writer_.test(condition).text);
+  // The conditions' own declarations stand outside the guarded block, which takes over their scope's number.
+  Scope header = std::move(writer_.innermost());
+  writer_.scopes().pop_back();
+  Statements statements = std::move(header.shared);
+  const std::string offset = course.slots == 1 ? "" : fmt::format(" + {} * {}", course.stride, k);
+  statements.insert(statements.begin(),
+                    {fmt::format("const {} {} = {}{};", writer_.index_type(), step_, start, offset)});
+  statements.push_back(block(fmt::format("if ({})", fmt::join(tests, " && ")), step(course, body, with_held)));
+  std::ranges::move(header.names, std::back_inserter(writer_.innermost().names));
+  if (course.slots == 1) {
+    writer_.add(block("", std::move(statements)));
+  } else {
+    writer_.loop(fmt::format("for (int {0} = 0; {0} < {1}; ++{0})", k, course.slots), std::move(statements), 0);
+  }
+}
+
+std::string Sweeper::array(const Course& course, Scope& home, std::string_view type, int bytes, std::string_view hint,
+                           bool per_lane) {
+  const std::string name = writer_.name(hint, home);
+  const int lanes = per_lane ? course.walk.lanes : 1;
+  if (course.slots == 0) {
+    const std::string space = writer_.reserve_shared(course.steps * (1LL * lanes * threads_ * bytes));
+    home.shared.push_back(
+        {fmt::format("{0}* const {1} = reinterpret_cast<{0}*>({2}) + threadIdx.x;", type, name, space)});
+    if (lanes == 1) return fmt::format("{}[{} * {}]", name, writer_.slot, threads_);
+    return fmt::format("{}[({} * {} + {}) * {}]", name, writer_.slot, lanes, writer_.lane, threads_);
+  }
+  const auto subscripts = [&](const auto& slot, const auto& lane) {
+    return (course.slots > 1 ? fmt::format("[{}]", slot) : "") + (lanes > 1 ? fmt::format("[{}]", lane) : "");
+  };
+  home.shared.push_back({fmt::format("{} {}{};", type, name, subscripts(course.slots, lanes))});
+  return name + subscripts(writer_.slot, writer_.lane);
+}
+
+void Sweeper::keep(const Course& course, ValueId id) {
+  const Expr value = values.value(id);
+  const bool per_lane = value.per_lane;
+  const std::string element = array(course, around_sweep(), values.type_of(id), info(formula_[id].dtype).bytes,
+                                    values.hint_for(id) + "_kept", per_lane);
+  Scope& scope = writer_.innermost();
+  (per_lane ? scope.per_lane : scope.shared).push_back({fmt::format("{} = {};", element, value.text)});
+  hold(id, [element, per_lane] { return Expr{element, Binding::atom, 0, per_lane}; });
+}
+
+void Sweeper::preload(const Course& course, std::span<const ValueId> streams) {
+  if (streams.empty()) return;
+  sweep(course, [&] {
+    std::map<std::string, std::string> arrays;
+    for (const ValueId id : streams) {
+      const std::optional<Fetch> fetch = values.fetch(id);
+      if (!fetch) {
+        keep(course, id);
+        continue;
+      }
+      std::string& element = arrays[fetch->vector.text];
+      if (element.empty()) {
+        element = array(course, around_sweep(), fetch->type, 0, values.hint_for(id) + "_vector", false);
+        writer_.line("{} = {};", element, fetch->vector.text);
+      }
+      hold(id, [this, element, offset = fetch->offset] {
+        Expr result;
+        result.text = fmt::format("{}[{}]", element, result.use(writer_.index(offset)));
+        return result;
+      });
+    }
+  });
+}
+
+}  // namespace fuseplan

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "codegen/emit/values.hpp"
+
+namespace fuseplan {
+
+/// The steps that one thread takes in a sweep: `start`, then every `stride`th after it.
+struct Course {
+  Walk walk;
+  Index start;
+  int stride = 1;
+  int slots = 0;       ///< How many steps, if the loop is unrolled.
+  std::string end;     ///< The steps stop below this, if it is given.
+  Indices conditions;  ///< A step is skipped unless each of these, placed, is at least 0.
+  DimExpr steps;       ///< The most that a rolled loop takes.
+  bool lanes_of_its_own = true;
+};
+
+/// Writes the loops of a piece's sweeps, and holds values on chip from one to the next.
+class Sweeper {
+ public:
+  Sweeper(const KernelContext& kernel, const Piece& piece, int threads);
+
+  /// Writes one loop over `course`, in which `body` sees every held value.
+  void sweep(const Course& course, const std::function<void()>& body);
+  /// The same for a few elements that nothing held covers.
+  void sweep_afresh(const Course& course, const std::function<void()>& body);
+
+  /// Loads `streams` in a loop of their own, so that all the loads are in flight before any is waited for.
+  void preload(const Course& course, std::span<const ValueId> streams);
+  /// In a sweep: computes a value and holds it for the later ones.
+  void keep(const Course& course, ValueId id);
+  /// From now on the value is `element()`, which is called in each sweep.
+  void hold(ValueId id, std::function<Expr()> element) { held_[id] = std::move(element); }
+
+  /// Declares in `home` an array with an element for each of a thread's steps, and each lane if `per_lane`. It is in
+  /// registers if the course is unrolled, else in shared memory. Gives the current element.
+  std::string array(const Course& course, Scope& home, std::string_view type, int bytes, std::string_view hint,
+                    bool per_lane);
+
+  ValueWriter values;
+
+ private:
+  Statements step(const Course& course, const std::function<void()>& body, bool with_held);
+  void loop(const Course& course, const std::function<void()>& body, bool with_held);
+  Scope& around_sweep() { return writer_.scopes()[writer_.scopes().size() - 2]; }
+
+  Writer& writer_;
+  const Formula& formula_;
+  int threads_;
+  std::string step_;
+  std::map<ValueId, std::function<Expr()>> held_;
+};
+
+/// The body of one piece, for a thread whose block and thread coordinates are defined.
+void write_rows(const KernelContext& kernel, const Piece& piece, const Schedule& schedule);
+void write_tiles(const KernelContext& kernel, const Piece& piece, const Schedule& schedule);
+
+}  // namespace fuseplan

@@ -1,0 +1,244 @@
+// The scalar values of a piece, as CUDA expressions. Loads and stores are in accesses.cpp.
+#include "codegen/emit/values.hpp"
+
+#include <fmt/args.h>
+#include <fmt/format.h>
+
+#include <bit>
+
+#include "codegen/graph/ops.hpp"
+
+namespace fuseplan {
+namespace {
+
+Expr call(std::string_view function, const Expr& operand) {
+  Expr result;
+  result.text = fmt::format("{}({})", function, result.use(operand));
+  return result;
+}
+
+Binding binding_of(std::string_view pattern) {
+  if (pattern.back() == ')' || pattern.find('{') == std::string_view::npos) return Binding::atom;
+  if (pattern.front() == '-') return Binding::unary;
+  if (pattern.find_first_of("*/") != std::string_view::npos) return Binding::product;
+  return pattern.find_first_of("+-") != std::string_view::npos ? Binding::sum : Binding::loose;
+}
+
+}  // namespace
+
+ValueWriter::ValueWriter(const KernelContext& kernel, const Piece& piece)
+    : kernel_(kernel), piece_(piece), formula_(piece.formula), writer_(kernel.writer), named_(formula_.size()) {
+  writer_.lookup = [this](ValueId id) { return value(id); };
+  const std::vector<bool> used = piece.used_by(piece.stores);
+  std::vector<bool> seen(formula_.size());
+  const auto note = [&](const ValueIds& operands, Varying user) {
+    for (const ValueId id : operands) {
+      const bool invariant = (user & ~formula_[id].varying) != 0 && std::holds_alternative<Compute>(formula_[id].form);
+      named_[id] = named_[id] || seen[id] || invariant;
+      seen[id] = true;
+    }
+  };
+  for (ValueId id = 0; id < formula_.size(); ++id) {
+    if (used[id]) note(operands_of(formula_[id].form), formula_[id].varying);
+  }
+  for (const Store& each : piece.stores) note(operands_of(each), formula_[each.value].varying);
+}
+
+std::string ValueWriter::hint_for(ValueId id) const {
+  const Value& value = formula_[id];
+  const std::string& given = kernel_.graph[value.node].name;
+  const auto* load = std::get_if<Load>(&value.form);
+  if (load != nullptr) return kernel_.buffers[load->buffer].name;
+  if (std::holds_alternative<Lookup>(value.form)) return "id";
+  if (!given.empty()) return given;
+  if (const auto* converted = std::get_if<Convert>(&value.form)) return hint_for(converted->operand);
+  if (const auto* fold = std::get_if<RowFold>(&value.form)) return fmt::format("row_{}", show(fold->fold));
+  if (const auto* fold = std::get_if<SerialFold>(&value.form)) return fmt::format("short_{}", show(fold->fold));
+  if (std::holds_alternative<Draw>(value.form)) return "draw";
+  return value.dtype == DType::boolean ? "test" : "value";
+}
+
+Expr ValueWriter::value(ValueId id) {
+  constexpr std::size_t longest_inline = 80;
+  auto& lane_values = writer_.innermost().lane_values;
+  if (const auto found = lane_values.find(id); found != lane_values.end()) return found->second;
+  for (const Scope& scope : writer_.scopes()) {
+    if (const auto found = scope.values.find(id); found != scope.values.end()) return found->second;
+  }
+  Expr result = compute(id);
+  const Value& value = formula_[id];
+  const bool trivial =
+      std::holds_alternative<Number>(value.form) || result.text.find_first_of(" (") == std::string::npos;
+  const bool users_own = !kernel_.graph[value.node].name.empty() && std::holds_alternative<Compute>(value.form);
+  if (!trivial && (named_[id] || users_own || result.text.size() > longest_inline)) {
+    result = writer_.declare(type_of(id), hint_for(id), result);
+  }
+  (result.per_lane ? writer_.innermost().lane_values : writer_.scope_of(result).values).emplace(id, result);
+  return result;
+}
+
+Expr ValueWriter::compute(ValueId id) {
+  const Value& current = formula_[id];
+  return match(
+      current.form, [&](const Number& v) { return writer_.number(v.value, kernel_.graph[current.node].name); },
+      [&](const Load& v) { return load(id, v); },
+      [&](const Draw& v) {
+        if (const auto whole = fetch(id)) return element_of(*whole, id);
+        Expr result;
+        if (const auto row = staged.find(id); row != staged.end()) {
+          result.text = fmt::format("{}[{}]", row->second, result.use(writer_.index(in_row)));
+          result.scopes |= writer_.local("").scopes;
+          return result;
+        }
+        const std::string seed = result.use(value(v.seed));
+        const std::string offset = result.use(value(v.offset));
+        result.text = fmt::format("uniform_at({}, {}, {})", seed, offset, result.use(writer_.index(place(v.position))));
+        return result;
+      },
+      [&](const Position& v) {
+        if (current.dtype == DType::i64) return call("i64", writer_.index(place(v.index)));
+        return writer_.test(uniform_test(place(v.index), writer_.oracle));
+      },
+      [&](const Lookup& v) { return lookup(id, v); }, [&](const Compute& v) { return apply(v, current.dtype); },
+      [&](const Convert& v) { return convert(v, current.dtype); },
+      [&](const SerialFold& v) { return serial_fold(id, v); },
+      [](const RowFold&) -> Expr { broken("a row's fold is finished before it is used"); },
+      [&](const RunningSum& v) { return running_sum(id, v); });
+}
+
+Expr ValueWriter::lookup(ValueId id, const Lookup& lookup) {
+  Expr result;
+  const std::string given = result.use(value(lookup.id));
+  const std::string extent = writer_.index(lookup.extent).text;
+  if (!lookup.line) {
+    result.text = fmt::format("index_or_none<{}>({}, {})", type_of(id), given, extent);
+  } else {
+    std::vector<std::string> conditions;
+    if (!live.text.empty()) conditions.push_back(result.use(live));
+    if (lookup.mask) conditions.push_back(result.use(value(*lookup.mask), Binding::sum));
+    if (conditions.empty()) conditions.emplace_back("true");
+    result.text = fmt::format("checked_index<{}>({}, {}, {}, {}, {})", type_of(id), given, extent,
+                              fmt::join(conditions, " && "), writer_.status_pointer(), std::max(*lookup.line, 1));
+  }
+  return writer_.declare(type_of(id), hint_for(id), result);
+}
+
+Expr ValueWriter::apply(const Compute& compute, DType dtype) {
+  const OpInfo& op = info(compute.op);
+  const DType operands = formula_[compute.operands.back()].dtype;
+  const std::string_view pattern = is_float(operands) ? op.cuda_float : op.cuda_integer;
+  if (pattern == "{0}") return value(compute.operands[0]);
+  Expr result{{}, binding_of(pattern)};
+  fmt::dynamic_format_arg_store<fmt::format_context> arguments;
+  for (std::size_t at = 0; at < compute.operands.size(); ++at) {
+    // Only a left operand may bind as loosely as its operator, since nothing may be reassociated.
+    const bool chains = at == 0 && (result.binding == Binding::sum || result.binding == Binding::product);
+    const auto tighter = static_cast<Binding>(static_cast<int>(result.binding) - 1);
+    const Binding limit = result.binding == Binding::atom ? Binding::loose : chains ? result.binding : tighter;
+    arguments.push_back(result.use(value(compute.operands[at]), limit));
+  }
+  arguments.push_back(fmt::arg("f", operands == DType::f32 ? "f" : ""));
+  result.text = fmt::vformat(pattern, arguments);
+  // C++ widens the operands of a bitwise operator to int.
+  const bool widened = op.typing == Typing::bitwise && result.binding != Binding::atom && info(dtype).bytes < 4;
+  return widened ? call(info(dtype).cuda, result) : result;
+}
+
+Expr ValueWriter::convert(const Convert& convert, DType to) {
+  DType from = formula_[convert.operand].dtype;
+  Expr result = value(convert.operand);
+  const std::string_view type = info(to).cuda;
+  if (convert.bitwise && to != DType::boolean) return call(fmt::format("bit_cast<{}>", type), result);
+  if (convert.bitwise) return call("bool", call("bit_cast<u8>", result));
+  if (info(from).narrow) {
+    result = call("to_f32", result);
+    from = DType::f32;
+  }
+  if (from == to) return result;
+  if (info(to).narrow) {
+    if (from == DType::i32 || from == DType::u32) result = call("double", result);
+    if (from != DType::f32) result = call(info(from).bytes < 4 ? "float" : "round_to_odd", result);
+    return call(fmt::format("to_{}", type), result);
+  }
+  const bool saturates = is_float(from) && info(to).kind == Kind::integer;
+  return call(saturates ? fmt::format("saturate_to<{}>", type) : std::string(type), result);
+}
+
+std::string ValueWriter::fold_type(Fold fold, DType dtype, bool long_sum) const {
+  const std::string_view type = info(dtype).cuda;
+  switch (fold) {
+    case Fold::sum: return is_float(dtype) ? fmt::format("{}Sum<{}>", long_sum ? "Long" : "", type) : "WrappingSum";
+    case Fold::prod: return is_float(dtype) ? fmt::format("Product<{}>", type) : "WrappingProduct";
+    case Fold::max: return fmt::format("Max<{}>", type);
+    case Fold::min: return fmt::format("Min<{}>", type);
+    case Fold::argmax:
+    case Fold::argmin: return fmt::format("ArgBest<{}, {}, {}>", type, writer_.index_type(), fold == Fold::argmax);
+    case Fold::spread: return fmt::format("Spread<{}>", type);
+    case Fold::logsumexp: return fmt::format("LogSumExp<{}>", type);
+  }
+  broken("every fold has a device type");
+}
+
+void ValueWriter::for_each_lane(std::string statement) {
+  Scope& scope = writer_.innermost();
+  (scope.lanes > 1 ? scope.per_lane : scope.shared).push_back({std::move(statement)});
+}
+
+void ValueWriter::accumulate(Fold fold, const std::string& accumulator, ValueId operand, const Index& position) {
+  std::string arguments = value(operand).text;
+  if (fold == Fold::argmax || fold == Fold::argmin) arguments += ", " + writer_.index(place(position)).text;
+  for_each_lane(fmt::format("{}.add({});", accumulator, arguments));
+}
+
+Expr ValueWriter::serial_fold(ValueId id, const SerialFold& fold) {
+  const Walk outer = walk;
+  const DType dtype = formula_[fold.operand].dtype;
+  int lanes = 1;
+  if (outer.lanes == 1) {
+    lanes = 4;
+    while (lanes > 1 && !writer_.oracle.multiple(fold.counter.extent, lanes)) lanes /= 2;
+    walk = outer.in_vectors(fold.counter, fold.counter.id, lanes);
+  }
+  // Whether there is one accumulator for each lane, and which scope it goes to, show once the body is written.
+  const std::string accumulator = writer_.name(hint_for(id), writer_.scopes().front());
+  writer_.open(outer.lanes == 1 ? lanes : outer.lanes);
+  if (outer.lanes == 1) writer_.define_lanes();
+  const Expr counter = writer_.local(writer_.name("n"));
+  writer_.define(fold.counter.id, counter);
+  const Expr element = value(fold.operand);
+  const bool per_lane = outer.lanes > 1 && element.per_lane;
+  if (outer.lanes > 1 && !per_lane) writer_.innermost().lanes = 1;
+  const std::string target = per_lane ? fmt::format("{}[{}]", accumulator, writer_.lane) : accumulator;
+  accumulate(fold.fold, target, fold.operand, coordinate(fold.counter.id, fold.counter.extent));
+  Statements body = writer_.close();
+  walk = outer;
+
+  Expr result{target + ".result()", Binding::atom, element.scopes & ~counter.scopes};
+  Scope& home = writer_.scope_of(result);
+  const std::string count = writer_.index(floor_divide(fold.counter.extent, lanes)).text;
+  home.shared.push_back({fmt::format("{} {}{};", fold_type(fold.fold, dtype), accumulator,
+                                     per_lane ? fmt::format("[{}]", outer.lanes) : "")});
+  home.shared.push_back({fold.counter.extent.as_constant() ? "#pragma unroll" : "#pragma unroll 1"});
+  home.shared.push_back(
+      block(fmt::format("for (int {0} = 0; {0} < {1}; ++{0})", counter.text, count), std::move(body)));
+  result.per_lane = per_lane;
+  return home.values[id] = result;
+}
+
+Expr ValueWriter::running_sum(ValueId id, const RunningSum& sum) {
+  // Each sweep that uses it counts from the thread's own start, and steps once for each element.
+  const std::string start = scan_starts.at(id);
+  const Index step_index = Index::of({Coordinate{step_coordinate, piece_.frame.length}});
+  const std::size_t depth = std::bit_width(writer_.index(step_index).scopes);
+  Scope& around = writer_.scopes()[depth - 2];
+  const std::string accumulator = writer_.name(hint_for(id) + "_running", around);
+  around.shared.push_back({fmt::format("auto {} = {};", accumulator, start)});
+  Expr result = writer_.index(step_index);
+  const std::string element = result.use(value(sum.operand));
+  writer_.scopes()[depth - 1].shared.push_back({fmt::format("{}.add({});", accumulator, element)});
+  result.text = accumulator + ".result()";
+  result.binding = Binding::atom;
+  return result;
+}
+
+}  // namespace fuseplan

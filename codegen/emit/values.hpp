@@ -1,0 +1,77 @@
+#pragma once
+
+#include "codegen/emit/writer.hpp"
+#include "codegen/schedule/schedule.hpp"
+
+namespace fuseplan {
+
+/// What every piece of a kernel is written against.
+struct KernelContext {
+  const Graph& graph;
+  std::span<const Buffer> buffers;
+  std::vector<bool> written;  ///< By this kernel, for each buffer.
+  Writer& writer;
+};
+
+/// All the lanes of one Load or Draw, fetched at once.
+struct Fetch {
+  Expr vector;
+  std::string type;
+  Index offset;  ///< Of a lane's element.
+};
+
+/// Writes a piece's scalar values and stores as CUDA, under whichever walk the current sweep has.
+class ValueWriter {
+ public:
+  ValueWriter(const KernelContext& kernel, const Piece& piece);
+  ValueWriter(const ValueWriter&) = delete;
+  ValueWriter& operator=(const ValueWriter&) = delete;
+
+  Expr value(ValueId id);
+  /// Nothing where the lanes have to go one by one.
+  std::optional<Fetch> fetch(ValueId stream);
+  /// Evaluates all of `stores`, then writes them.
+  void store(std::span<const std::size_t> stores);
+  void store(const Store& store, const Expr& value, const std::string* staged_row = nullptr);
+  /// Runs a statement once for each lane.
+  void for_each_lane(std::string statement);
+
+  /// The device type that does a fold, and the call that gives it one element.
+  [[nodiscard]] std::string fold_type(Fold fold, DType dtype, bool long_sum = false) const;
+  void accumulate(Fold fold, const std::string& accumulator, ValueId operand, const Index& position);
+
+  [[nodiscard]] std::string_view type_of(ValueId id) const { return info(formula_[id].dtype).cuda; }
+  [[nodiscard]] std::string hint_for(ValueId id) const;
+  Index place(const Index& index) { return walk.place(index, writer_.oracle); }
+  std::string pointer(BufferId id) { return writer_.pointer(kernel_.buffers[id], kernel_.written[id]); }
+
+  Walk walk;
+  Expr live;                              ///< Whether this thread's row exists, if that is in doubt.
+  Index in_row;                           ///< The element's place in a staged row, placed.
+  std::map<ValueId, std::string> staged;  ///< The rows in shared memory that stand in for streams and stores.
+  std::map<std::size_t, std::string> staged_stores;
+  std::map<ValueId, std::string> scan_starts;  ///< The fold of all before this thread's elements, for each RunningSum.
+
+ private:
+  Expr compute(ValueId id);
+  Expr load(ValueId id, const Load& load);
+  Expr lookup(ValueId id, const Lookup& lookup);
+  Expr apply(const Compute& compute, DType dtype);
+  Expr convert(const Convert& convert, DType to);
+  Expr serial_fold(ValueId id, const SerialFold& fold);
+  Expr running_sum(ValueId id, const RunningSum& sum);
+  Expr element_of(const Fetch& fetch, ValueId stream);
+  std::optional<Window> store_window(const Store& store);
+  [[nodiscard]] ValueId stored_value(const Store& store) const;
+
+  const KernelContext& kernel_;
+  const Piece& piece_;
+  const Formula& formula_;
+  Writer& writer_;
+  std::vector<bool> named_;  ///< Used twice, or in a loop that it does not change in.
+};
+
+/// `Vector<bf16, 8, 16>`
+[[nodiscard]] std::string vector_type(DType dtype, const Window& window);
+
+}  // namespace fuseplan

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "codegen/partition/push_down.hpp"
+
+namespace fuseplan {
+
+/// About what a buffer or a number adds to a kernel's arguments, in bytes.
+[[nodiscard]] int argument_weight(const Node& node);
+[[nodiscard]] int argument_weight(const Piece& piece, const Graph& graph, std::span<const Buffer> buffers);
+
+/// The nodes to store whatever pieces are formed, in the graph's order. They keep the work that one store inlines
+/// within bounds: its arguments within `argument_budget`, its depth, and the copies of one computation that views make.
+///
+///     five steps of a stencil, each reading the last at five places   =>   every second step is stored
+[[nodiscard]] std::vector<Need> forced_cuts(const Graph& graph, int argument_budget);
+
+}  // namespace fuseplan

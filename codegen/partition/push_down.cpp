@@ -1,0 +1,385 @@
+#include "codegen/partition/push_down.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "codegen/graph/ops.hpp"
+#include "codegen/partition/split_reductions.hpp"
+
+namespace fuseplan {
+namespace {
+
+using Mask = std::optional<ValueId>;
+using Axes = std::vector<std::int32_t>;
+
+/// Column sums keep an accumulator for each column on chip, in one block.
+constexpr std::int64_t most_columns_beside_rows = 8192;
+
+Indices view_index(const std::vector<AxisMap>& axes, const Indices& index) {
+  Indices under;
+  for (const AxisMap& map : axes) under.push_back(map.axis < 0 ? map.start : map.start + map.step * index[map.axis]);
+  return under;
+}
+
+/// `kept` with `swept` put on `axes`.
+Indices merge_axes(Indices kept, const Axes& axes, const Indices& swept) {
+  for (std::size_t at = 0; at < axes.size(); ++at) kept[axes[at]] = swept[at];
+  return kept;
+}
+
+}  // namespace
+
+NodeId written_value(const Graph& graph, const Root& root) {
+  if (!root.partly) return root.node;
+  const auto* overwrite = std::get_if<Overwrite>(&graph[root.node].form);
+  return overwrite != nullptr ? overwrite->value : std::get<Scatter>(graph[root.node].form).value;
+}
+
+class PushDown {
+ public:
+  PushDown(Draft& draft, const Setting& setting, const Root& root)
+      : draft_(draft),
+        frame_(draft.piece.frame),
+        formula_(draft.piece.formula),
+        setting_(setting),
+        graph_(setting.graph),
+        root_(root),
+        node_(root.node) {}
+
+  std::optional<Store> store() {
+    const Node& node = graph_[root_.node];
+    const auto* reduce = std::get_if<Reduce>(&node.form);
+    if (reduce != nullptr && reduce->segment != 0) return partial_store(*reduce);
+    const Shape& shape = graph_[written_value(graph_, root_)].shape;
+    const DimExpr count = product(shape);
+    if (const auto* scan = std::get_if<Scan>(&node.form)) {
+      const bool fits = shape[scan->axis] == frame_.length && product(off_axes(shape, {scan->axis})) == frame_.rows;
+      if (fits) return store_at(own_index(shape, {scan->axis}), Span::element);
+    }
+    // Where a size is 0 or 1 both counts may be equal, and then only the shapes tell.
+    const bool per_element = count == frame_.rows * frame_.length && (shape == frame_.shape || count != frame_.rows);
+    if (frame_.folds && count == frame_.rows && frame_.segment == 0 && !per_element) {
+      const Shape kept = off_axes(frame_.shape, frame_.swept);
+      return store_at(reshape_index(off_axes(frame_.axes, frame_.swept), kept, shape), Span::row);
+    }
+    if (count != frame_.rows * frame_.length) return std::nullopt;
+    return store_at(reshape_index(frame_.axes, frame_.shape, shape), Span::element);
+  }
+
+ private:
+  Store store_at(const Indices& index, Span span) {
+    const Node& node = graph_[root_.node];
+    Store store{root_.buffer, 0, value(written_value(graph_, root_), index, {}), {}, span};
+    Indices target = index;
+    if (const auto* overwrite = root_.partly ? std::get_if<Overwrite>(&node.form) : nullptr) {
+      target = view_index(overwrite->region, index);
+    } else if (root_.partly) {
+      const auto& scatter = std::get<Scatter>(node.form);
+      const Mask wanted = scatter.mask ? Mask(value(*scatter.mask, index, {})) : Mask();
+      const ValueId slot = lookup(value(scatter.ids, index, {}), node.shape[0], node.where.line, wanted);
+      target.assign(index.end() - std::ssize(node.shape) + 1, index.end());
+      target.insert(target.begin(), coordinate(-1 - slot, node.shape[0]));
+      store.mask = both(wanted, found(slot));
+      store.may_collide = true;
+    }
+    store.address = dot(target, setting_.buffers[root_.buffer].strides);
+    return store;
+  }
+
+  /// Partial results come from the frame that they define, or are column folds beside its rows.
+  std::optional<Store> partial_store(const Reduce& reduce) {
+    const Shape& shape = graph_[reduce.input].shape;
+    if (product(shape) != product(frame_.shape)) return std::nullopt;
+    Indices index = reshape_index(frame_.axes, frame_.shape, shape);
+    const Index along = linearize(on_axes(index, reduce.axes), on_axes(shape, reduce.axes));
+    const Index across = linearize(off_axes(index, reduce.axes), off_axes(shape, reduce.axes));
+    Indices target = merge_axes(index, reduce.axes, Indices(reduce.axes.size(), 0));
+    target[reduce.axes[0]] = coordinate(part_coordinate, graph_[root_.node].shape[reduce.axes[0]]);
+    if (reduce.segment == frame_.segment && along == frame_.column && across == frame_.row) {
+      return store_at(target, Span::row);
+    }
+    DimExpr& run = draft_.piece.row_run;
+    const bool beside = shape == frame_.shape && frame_.segment == 0 && along == frame_.row &&
+                        across == frame_.column && sweeps_last_axis(shape, frame_.swept) && reduce.fold <= Fold::min &&
+                        (run == 0 || run == reduce.segment) && setting_.oracle.above(frame_.length, short_fold) &&
+                        setting_.oracle.at_most(frame_.length, most_columns_beside_rows);
+    if (!beside) return std::nullopt;
+    run = reduce.segment;
+    const Index address = dot(target, setting_.buffers[root_.buffer].strides);
+    return Store{root_.buffer, address, value(reduce.input, index, {}), {}, Span::column, reduce.fold};
+  }
+
+  ValueId add(ValueForm form, DType dtype) { return formula_.add(std::move(form), dtype, node_); }
+  ValueId zero(DType dtype) { return add(Number{NumberExpr::literal({}, dtype)}, dtype); }
+  ValueId compute(Op op, std::vector<ValueId> operands) {
+    const DType dtype = result_type(op, formula_[operands.back()].dtype);
+    return add(Compute{op, std::move(operands)}, dtype);
+  }
+  Mask both(Mask a, Mask b) { return a && b && a != b ? compute("and"_op, {*a, *b}) : a ? a : b; }
+  ValueId choose(Mask condition, ValueId a, ValueId b) {
+    return condition && a != b ? compute("where"_op, {*condition, a, b}) : a;
+  }
+
+  /// No mask where `index >= 0` always holds.
+  Mask non_negative(const Index& index) {
+    return provably_non_negative(index) ? Mask() : add(Position{index}, DType::boolean);
+  }
+
+  ValueId lookup(ValueId id, const DimExpr& extent, std::optional<std::int32_t> line, Mask mask) {
+    if (formula_[id].dtype != DType::i64) id = add(Convert{id, false}, DType::i64);
+    return add(Lookup{id, extent, line, line ? mask : Mask()}, setting_.index_type);
+  }
+  ValueId found(ValueId lookup) { return compute("ge"_op, {lookup, zero(setting_.index_type)}); }
+
+  /// Notes that the node must be stored first, and goes on with a stand-in so that one pass finds every need.
+  ValueId need(std::string_view why) {
+    draft_.needs.push_back({node_, why});
+    return zero(graph_[node_].dtype);
+  }
+
+  ValueId value(NodeId id, Indices index, Mask mask) {
+    const Shape& shape = graph_[id].shape;
+    if (shape.empty()) index.clear();
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      if (shape[axis] == 1) index[axis] = 0;
+    }
+    if (mask && in_range(index, shape)) mask.reset();
+    Draft::Key key{id, std::move(index), mask};
+    if (const auto known = draft_.known_.find(key); known != draft_.known_.end()) return known->second;
+    const NodeId user = std::exchange(node_, id);
+    const ValueId result = fresh_value(std::get<Indices>(key), mask);
+    node_ = user;
+    draft_.known_.emplace(std::move(key), result);
+    return result;
+  }
+
+  /// Whether an index needs no mask. The frame's own coordinates and their sums are in range for every thread that
+  /// runs.
+  static bool in_range(const Indices& index, const Shape& shape) {
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      const auto plain = [](const LinearTerm& term) {
+        const Factor* factor = term.varying.as_factor();
+        const auto* coordinate = factor != nullptr ? std::get_if<Coordinate>(&factor->value) : nullptr;
+        return coordinate != nullptr && coordinate->id >= 0;
+      };
+      const bool sure = std::ranges::all_of(linear_form(index[axis]).terms, plain) &&
+                        provably_non_negative(index[axis]) && provably_non_negative(shape[axis] - 1 - index[axis]);
+      if (!sure) return false;
+    }
+    return true;
+  }
+
+  ValueId fresh_value(const Indices& index, Mask mask) {
+    const Node& node = graph_[node_];
+    const Placement& placement = setting_.placements[node_];
+    const bool folded_here = placement.piece == draft_.number_ && std::ranges::count(draft_.folded, node_) > 0;
+    if (placement.source && !folded_here) return load(*placement.source, index, mask);
+    return match(
+        node.form, [](const Input&) -> ValueId { broken("an input has a source"); },
+        [&](const Number& n) { return add(n, node.dtype); },
+        [&](const Iota&) { return add(Position{index[0]}, DType::i64); },
+        [&](const Uniform& n) {
+          return add(Draw{value(n.seed, {}, {}), value(n.offset, {}, {}), linearize(index, node.shape)}, DType::f32);
+        },
+        [&](const Elementwise& n) { return elementwise(n, index, mask); },
+        [&](const Cast& n) { return add(Convert{value(n.input, index, mask), n.bitwise}, node.dtype); },
+        [&](const Expand& n) { return expand(n, index, mask); },
+        [&](const Reshape& n) { return value(n.input, reshape_index(index, node.shape, graph_[n.input].shape), mask); },
+        [&](const View& n) { return value(n.input, view_index(n.axes, index), mask); },
+        [&](const Concat& n) { return concat(n, index, mask); },
+        [&](const Gather& n) { return gather(n, index, mask); },
+        [&](const Reduce& n) { return reduce(n, index, mask); }, [&](const Scan& n) { return scan(n, index); },
+        [&](const Overwrite& n) { return overwrite(n, index, mask); },
+        [&](const Scatter&) { return need("is read after elements were put into it"); });
+  }
+
+  ValueId load(BufferId id, const Indices& index, Mask mask) {
+    const Buffer& buffer = setting_.buffers[id];
+    if (product(buffer.shape) == 0) return zero(buffer.dtype);
+    draft_.read.push_back(node_);
+    return add(Load{id, dot(index, buffer.strides), mask}, buffer.dtype);
+  }
+
+  ValueId elementwise(const Elementwise& node, const Indices& index, Mask mask) {
+    const bool again = setting_.placements[node_].computed && !recomputing_ && node_ != root_.node &&
+                       !setting_.placements[node_].source;
+    if (again && cheaper_stored()) return need("is cheaper to store than to compute again");
+    const bool was_recomputing = std::exchange(recomputing_, recomputing_ || again);
+    std::vector<ValueId> operands;
+    for (const NodeId operand : node.operands) operands.push_back(value(operand, index, mask));
+    recomputing_ = was_recomputing;
+    draft_.computed.push_back(node_);
+    return compute(node.op, std::move(operands));
+  }
+
+  /// Storing costs a write and a read of the value. Computing it again costs a read of all that it comes from, and time
+  /// once the arithmetic passes what memory hides: about 10 instructions for each byte.
+  [[nodiscard]] bool cheaper_stored() const {
+    constexpr int instructions_per_byte = 10;
+    const DimExpr count = product(graph_[node_].shape);
+    int bytes = 0;
+    int instructions = 0;
+    std::set<NodeId> seen{node_};
+    for (std::vector<NodeId> open{node_}; !open.empty();) {
+      const NodeId id = open.back();
+      open.pop_back();
+      const Node& node = graph_[id];
+      if (std::holds_alternative<Expand>(node.form) || std::holds_alternative<Reduce>(node.form)) continue;
+      if (setting_.placements[id].source) {
+        bytes += node.shape.empty() ? 0 : info(node.dtype).bytes;
+        continue;
+      }
+      if (const auto* step = std::get_if<Elementwise>(&node.form)) instructions += info(step->op).cost;
+      for (const NodeId operand : operands_of(node.form)) {
+        if (seen.insert(operand).second) open.push_back(operand);
+      }
+    }
+    const int stored = 2 * info(graph_[node_].dtype).bytes;
+    return bytes > 0 && count != 1 && (bytes > stored || instructions > 2 * stored * instructions_per_byte);
+  }
+
+  ValueId expand(const Expand& node, const Indices& index, Mask mask) {
+    const Shape& from = graph_[node.input].shape;
+    const Shape& to = graph_[node_].shape;
+    Indices under(index.end() - std::ssize(from), index.end());
+    for (std::size_t axis = 0; axis < from.size(); ++axis) {
+      if (from[axis] == 1 || setting_.oracle.equal(from[axis], to[to.size() - from.size() + axis])) continue;
+      under[axis] = setting_.oracle.equal(from[axis], 1) ? 0 : under[axis] * minimum(from[axis] - 1, 1);
+    }
+    return value(node.input, std::move(under), mask);
+  }
+
+  ValueId concat(const Concat& node, const Indices& index, Mask mask) {
+    Indices later = index;
+    later[node.axis] = index[node.axis] - graph_[node.first].shape[node.axis];
+    const Mask in_second = non_negative(later[node.axis]);
+    if (!in_second || graph_[node.first].shape[node.axis] == 0) return value(node.second, later, mask);
+    const Mask in_first = non_negative(-1 - later[node.axis]);
+    if (!in_first || graph_[node.second].shape[node.axis] == 0) return value(node.first, index, mask);
+    // A side of size 1 is read at 0 whichever is chosen.
+    const auto side = [&](NodeId part, const Indices& at, Mask chosen) {
+      return value(part, at, graph_[part].shape[node.axis] == 1 ? mask : both(mask, chosen));
+    };
+    const ValueId first = side(node.first, index, in_first);
+    return choose(in_first, first, side(node.second, later, in_second));
+  }
+
+  ValueId gather(const Gather& node, const Indices& index, Mask mask) {
+    const Shape& shape = graph_[node.input].shape;
+    const auto line = node.fill ? std::nullopt : std::optional(graph_[node_].where.line);
+    const ValueId id = value(node.ids, index, mask);
+    const ValueId slot = lookup(id, shape[node.axis], line, mask);
+    Indices under(index.begin(), index.begin() + node.axis);
+    under.push_back(coordinate(-1 - slot, shape[node.axis]));
+    under.insert(under.end(), index.end() - (std::ssize(shape) - 1 - node.axis), index.end());
+    const ValueId hit = found(slot);
+    const ValueId element = value(node.input, std::move(under), both(mask, hit));
+    return compute("where"_op, {hit, element, node.fill ? value(*node.fill, {}, {}) : zero(graph_[node_].dtype)});
+  }
+
+  ValueId overwrite(const Overwrite& node, const Indices& index, Mask mask) {
+    const Shape& shape = graph_[node.value].shape;
+    Indices inside(shape.size(), 0);
+    Mask hit;
+    for (std::size_t axis = 0; axis < index.size(); ++axis) {
+      const AxisMap& map = node.region[axis];
+      const std::int64_t stride = map.axis < 0 ? 1 : std::abs(map.step);
+      const Index distance = (index[axis] - map.start) * (map.axis >= 0 && map.step < 0 ? -1 : 1);
+      const DimExpr last = map.axis < 0 ? 0 : (shape[map.axis] - 1) * stride;
+      hit = both(both(hit, non_negative(distance)), non_negative(last - distance));
+      if (stride > 1) hit = both(hit, non_negative(-modulo(distance, stride)));
+      if (map.axis >= 0) inside[map.axis] = floor_divide(distance, stride);
+    }
+    const ValueId written = value(node.value, std::move(inside), both(mask, hit));
+    return hit ? choose(hit, written, value(node.target, index, mask)) : written;
+  }
+
+  /// Whether a fold over `axes` of a tensor of `shape`, at `index`, is one over this frame's own row.
+  [[nodiscard]] bool is_own_row(const Shape& shape, const Axes& axes, const DimExpr& segment,
+                                const Indices& index) const {
+    const auto& owner = setting_.placements[node_].piece;
+    return segment == frame_.segment && frame_.folds && (!owner || owner == draft_.number_) &&
+           product(on_axes(shape, axes)) == frame_.length && product(off_axes(shape, axes)) == frame_.rows &&
+           linearize(off_axes(index, axes), off_axes(shape, axes)) == frame_.row;
+  }
+
+  /// The frame's row and column in a tensor that is swept along `axes`.
+  [[nodiscard]] Indices own_index(const Shape& shape, const Axes& axes) const {
+    const auto reshaped = [&](auto pick) {
+      return reshape_index(pick(frame_.axes, frame_.swept), pick(frame_.shape, frame_.swept), pick(shape, axes));
+    };
+    Axes kept;
+    for (std::int32_t axis = 0; axis < std::ssize(shape); ++axis) {
+      if (!std::ranges::binary_search(axes, axis)) kept.push_back(axis);
+    }
+    return merge_axes(merge_axes(Indices(shape.size()), kept, reshaped(off_axes)), axes, reshaped(on_axes));
+  }
+
+  ValueId swept_value(NodeId input, const Axes& axes) {
+    const int depth = std::exchange(serial_depth_, 0);
+    const ValueId element = value(input, own_index(graph_[input].shape, axes), {});
+    serial_depth_ = depth;
+    return element;
+  }
+
+  ValueId reduce(const Reduce& node, const Indices& index, Mask mask) {
+    const Shape& shape = graph_[node.input].shape;
+    const DType dtype = graph_[node_].dtype;
+    const DimExpr length = product(on_axes(shape, node.axes));
+    const bool is_short = node.segment == 0 && setting_.oracle.at_most(length, short_fold);
+    if (is_own_row(shape, node.axes, node.segment, index) &&
+        (node.segment == 0 || index[node.axes[0]] == frame_.part)) {
+      draft_.folded.push_back(node_);
+      return add(RowFold{node.fold, swept_value(node.input, node.axes)}, dtype);
+    }
+    if (node.segment != 0) return need("is too long for one block, so partial results are combined afterwards");
+    if (!is_short) return need("is a reduction that other rows or blocks read");
+    if (serial_depth_ == max_serial_depth || is_repeated(index, length)) return need("is a reduction read many times");
+    const Coordinate counter{first_serial_coordinate + max_serial_depth * draft_.serial_loops_++ + serial_depth_,
+                             length};
+    const Indices along = delinearize(coordinate(counter.id, length), on_axes(shape, node.axes));
+    ++serial_depth_;
+    const ValueId element = value(node.input, merge_axes(index, node.axes, along), mask);
+    --serial_depth_;
+    return add(SerialFold{node.fold, element, counter}, dtype);
+  }
+
+  /// Whether threads all over the frame would each do the same serial fold.
+  [[nodiscard]] bool is_repeated(const Indices& index, const DimExpr& length) const {
+    constexpr std::int64_t negligible = 4;
+    Varying varying = 0;
+    for (const Index& each : index) varying |= formula_.varying(each);
+    const Varying all = frame_.kept_bits | frame_.swept_bits;
+    const bool once_each = (varying & all) == all || (frame_.folds && (varying & all) == frame_.kept_bits);
+    return !once_each && length.as_constant().value_or(negligible + 1) > negligible;
+  }
+
+  ValueId scan(const Scan& node, const Indices& index) {
+    const Axes axes{node.axis};
+    if (!is_own_row(graph_[node_].shape, axes, node.segment, index) || index[node.axis] != frame_.column) {
+      return need("is a scan that is read in another order");
+    }
+    draft_.folded.push_back(node_);
+    const ValueId running = add(RunningSum{swept_value(node.input, axes)}, graph_[node_].dtype);
+    if (!node.carry) return running;
+    return compute("add"_op, {value(*node.carry, merge_axes(index, axes, {frame_.part}), {}), running});
+  }
+
+  Draft& draft_;
+  const Frame& frame_;
+  Formula& formula_;
+  const Setting& setting_;
+  const Graph& graph_;
+  Root root_;
+  NodeId node_;  ///< The one whose value is being built.
+  int serial_depth_ = 0;
+  bool recomputing_ = false;
+};
+
+bool Draft::add(const Root& root, const Setting& setting) {
+  const std::optional<Store> store = PushDown(*this, setting, root).store();
+  if (store) piece.stores.push_back(*store);
+  return store.has_value();
+}
+
+}  // namespace fuseplan

@@ -1,0 +1,71 @@
+#include "codegen/partition/resolve_broadcasts.hpp"
+
+#include <algorithm>
+
+namespace fuseplan {
+namespace {
+
+class Resolver {
+ public:
+  explicit Resolver(Oracle& oracle) : oracle_(oracle) {}
+
+  DimExpr operator()(const DimExpr& size) {
+    const auto plain = [](const Term& term) {
+      return std::ranges::all_of(term.factors, [](const Factor& f) { return std::holds_alternative<Symbol>(f.value); });
+    };
+    if (renamed_.empty() && std::ranges::all_of(size.terms(), plain)) return size;
+    return map_factors(size, [&](const Factor& factor) {
+      if (const auto* call = std::get_if<DimCall>(&factor.value)) return resolve(*call);
+      const auto found = renamed_.find(factor);
+      return found == renamed_.end() ? DimExpr::of(factor) : (*this)(found->second);
+    });
+  }
+
+  [[nodiscard]] bool renamed_any() const { return !renamed_.empty(); }
+
+ private:
+  DimExpr resolve(const DimCall& call) {
+    const DimExpr a = (*this)(call.left);
+    const DimExpr b = (*this)(call.right);
+    if (call.op != DimOp::broadcast) {
+      const DimExpr result = apply(call.op, a, b);
+      return result.valid() ? result : DimExpr::of({call});
+    }
+    if (a != b && oracle_.equal(a, b)) {
+      const bool a_is_simpler = show(a).size() <= show(b).size();
+      const DimExpr& kept = a_is_simpler ? a : b;
+      rename(a_is_simpler ? b : a, kept);
+      return kept;
+    }
+    if (oracle_.equal(b, 1)) return a;
+    return oracle_.equal(a, 1) ? b : broadcast(a, b);
+  }
+
+  void rename(const DimExpr& from, const DimExpr& to) {
+    const auto* symbol = from.as_factor() != nullptr ? std::get_if<Symbol>(&from.as_factor()->value) : nullptr;
+    if (symbol != nullptr && std::ranges::count(symbols_of(to), *symbol) == 0) renamed_.emplace(*from.as_factor(), to);
+  }
+
+  Oracle& oracle_;
+  std::map<Factor, DimExpr> renamed_;
+};
+
+}  // namespace
+
+Graph resolve_broadcasts(Graph graph, Oracle& oracle) {
+  Resolver resolve(oracle);
+  const auto resolve_all = [&] {
+    for (Node& node : graph.nodes) {
+      for (DimExpr& size : node.shape) size = resolve(size);
+      auto* view = std::get_if<View>(&node.form);
+      auto* overwrite = std::get_if<Overwrite>(&node.form);
+      if (view == nullptr && overwrite == nullptr) continue;
+      for (AxisMap& map : view != nullptr ? view->axes : overwrite->region) map.start = resolve(map.start);
+    }
+  };
+  resolve_all();
+  if (resolve.renamed_any()) resolve_all();
+  return graph;
+}
+
+}  // namespace fuseplan

@@ -1,0 +1,181 @@
+#include "codegen/partition/split_reductions.hpp"
+
+#include <algorithm>
+
+#include "codegen/graph/ops.hpp"
+#include "codegen/sizes/index.hpp"
+
+namespace fuseplan {
+namespace {
+
+using Axes = std::vector<std::int32_t>;
+
+// These follow from counting bytes and blocks; none has been tuned on a GPU.
+constexpr std::int64_t longest_row = 1 << 19;          // 16 blocks with 128 KiB of f32 each
+constexpr std::int64_t longest_lone_row = 1 << 15;     // without clusters, where one block would do all the work
+constexpr std::int64_t row_segment = 8192;             // 32 elements for each of a block's threads
+constexpr std::int64_t longest_column = 256;           // unless the columns alone fill the GPU
+constexpr std::int64_t longest_column_segment = 2048;  // 256 additions in a chain for each of 8 threads
+
+class Splitter {
+ public:
+  Splitter(const Graph& old, const Target& target, Oracle& oracle) : old_(old), target_(target), oracle_(oracle) {
+    graph_ = old;
+    graph_.nodes.clear();
+    for (const Node& node : old.nodes) {
+      const auto* reduce = std::get_if<Reduce>(&node.form);
+      if (reduce == nullptr || !sweeps_last_axis(old[reduce->input].shape, reduce->axes)) continue;
+      row_shapes_.push_back(old[reduce->input].shape);
+    }
+  }
+
+  Graph run() && {
+    std::vector<NodeId> moved;
+    for (Node node : old_.nodes) {
+      for_each_operand(node.form, [&](NodeId& operand) { operand = moved[operand]; });
+      where_ = node.where;
+      NodeId id = 0;
+      if (const auto* reduce = std::get_if<Reduce>(&node.form)) {
+        id = split(*reduce);
+      } else if (const auto* scan = std::get_if<Scan>(&node.form)) {
+        id = split(*scan);
+      } else {
+        id = graph_.add(node);
+      }
+      if (graph_[id].name.empty()) graph_.nodes[id].name = node.name;
+      moved.push_back(id);
+    }
+    for (Output& result : graph_.results) result.value = moved[result.value];
+    for (Update& update : graph_.updates) update.value = moved[update.value];
+    return std::move(graph_);
+  }
+
+ private:
+  /// 0 to leave the reduction whole.
+  DimExpr segment_for(const Shape& shape, const Axes& axes) {
+    const DimExpr length = product(on_axes(shape, axes));
+    const DimExpr kept = product(off_axes(shape, axes));
+    if (sweeps_last_axis(shape, axes)) {
+      const std::int64_t limit = kept == 1 && target_.cluster_limit == 1 ? longest_lone_row : longest_row;
+      return oracle_.above(length, limit) ? row_segment : 0;
+    }
+    const auto spread_over = [&](std::int64_t per_multiprocessor, std::int64_t least, std::int64_t most) {
+      return minimum(maximum(ceil_divide(length * kept, target_.multiprocessors * per_multiprocessor), least), most);
+    };
+    // Column sums beside row folds share their pass, in which a group of threads walks one run of rows.
+    if (!length.as_constant() || length.constant_term() > short_fold) {
+      if (std::ranges::count(row_shapes_, shape) > 0 && axes.back() + 1 == std::ssize(axes)) {
+        return spread_over(12288, 4, 256);
+      }
+    }
+    if (!oracle_.above(length, longest_column)) return 0;
+    const bool fills_gpu = oracle_.above(kept, 1024LL * target_.multiprocessors);
+    if (fills_gpu && oracle_.at_most(length, longest_column_segment)) return 0;
+    return spread_over(2048, 128, longest_column_segment);
+  }
+
+  NodeId add(NodeForm form, DType dtype, Shape shape) {
+    return graph_.add({std::move(form), dtype, std::move(shape), where_, {}});
+  }
+
+  NodeId reduce(Fold fold, NodeId input, const Axes& axes, const DimExpr& segment = 0) {
+    const Reduce form{fold, input, axes, segment};
+    if (const auto found = reductions_.find(form); found != reductions_.end()) return found->second;
+    Shape shape = graph_[input].shape;
+    const DimExpr length = product(on_axes(shape, axes));
+    for (const std::int32_t axis : axes) shape[axis] = 1;
+    if (segment != 0) shape[axes[0]] = ceil_divide(length, segment);
+    const bool finds = fold == Fold::argmax || fold == Fold::argmin;
+    return reductions_[form] = add(form, finds ? DType::i64 : graph_[input].dtype, shape);
+  }
+
+  NodeId compute(Op op, NodeId a, NodeId b) {
+    return add(Elementwise{op, {a, b}}, graph_[a].dtype, graph_[graph_[a].shape.empty() ? b : a].shape);
+  }
+
+  NodeId number(const DimExpr& size, DType dtype) { return add(Number{cast(NumberExpr(size), dtype)}, dtype, {}); }
+
+  /// Reduces the few partial results of a column in one step, and those of a row by the same rule as the row.
+  NodeId finish(Fold fold, NodeId parts, const Axes& axes, bool by_rows) {
+    return by_rows ? split(Reduce{fold, parts, axes, 0}) : reduce(fold, parts, axes);
+  }
+
+  NodeId split(const Reduce& whole) {
+    const auto& [fold, input, axes, unsplit] = whole;
+    const Shape shape = graph_[input].shape;
+    const DimExpr segment = segment_for(shape, axes);
+    if (segment == 0) return reduce(fold, input, axes);
+    const bool by_rows = sweeps_last_axis(shape, axes) && product(off_axes(shape, axes)) == 1;
+    const NodeId parts = reduce(fold, input, axes, segment);
+    if (fold == Fold::spread) return combine_spreads(whole, parts, segment, by_rows);
+    if (fold != Fold::argmax && fold != Fold::argmin) return finish(fold, parts, axes, by_rows);
+    const NodeId best_of_part = reduce(fold == Fold::argmax ? Fold::max : Fold::min, input, axes, segment);
+    const NodeId best_part = finish(fold, best_of_part, axes, by_rows);
+    return add(Gather{parts, best_part, axes[0], number(0, DType::i64)}, DType::i64, graph_[best_part].shape);
+  }
+
+  /// The spread of the whole is that of its runs, plus that of their means weighted by their lengths.
+  NodeId combine_spreads(const Reduce& whole, NodeId spreads, const DimExpr& segment, bool by_rows) {
+    const DType dtype = graph_[spreads].dtype;
+    const Shape shape = graph_[spreads].shape;
+    const DimExpr length = product(on_axes(graph_[whole.input].shape, whole.axes));
+    Shape along(shape.size(), 1);
+    along[whole.axes[0]] = shape[whole.axes[0]];
+    const NodeId part = add(Reshape{add(Iota{}, DType::i64, {along[whole.axes[0]]})}, DType::i64, along);
+    const NodeId run = number(segment, DType::i64);
+    const NodeId left = compute("sub"_op, number(length, DType::i64), compute("mul"_op, part, run));
+    const NodeId count = add(Expand{add(Cast{compute("minimum"_op, left, run), false}, dtype, along)}, dtype, shape);
+
+    const NodeId sums = reduce(Fold::sum, whole.input, whole.axes, segment);
+    const NodeId mean = compute("truediv"_op, finish(Fold::sum, sums, whole.axes, by_rows), number(length, dtype));
+    const NodeId gap = compute("sub"_op, compute("truediv"_op, sums, count), add(Expand{mean}, dtype, shape));
+    const NodeId between = compute("mul"_op, count, compute("mul"_op, gap, gap));
+    return finish(Fold::sum, compute("add"_op, spreads, between), whole.axes, by_rows);
+  }
+
+  NodeId split(const Scan& whole) {
+    const DType dtype = graph_[whole.input].dtype;
+    const Shape shape = graph_[whole.input].shape;
+    const Axes axes{whole.axis};
+    const bool by_rows = sweeps_last_axis(shape, axes);
+    const DimExpr segment = by_rows || oracle_.above(shape[whole.axis], row_segment) ? segment_for(shape, axes) : 0;
+    if (segment == 0) return add(whole, dtype, shape);
+    // A run starts from the scan of the sums of the runs, moved along by one.
+    const NodeId sums = reduce(Fold::sum, whole.input, axes, segment);
+    const Shape parts = graph_[sums].shape;
+    const Scan of_sums{sums, whole.axis, 0, {}};
+    const NodeId totals = by_rows ? split(of_sums) : add(of_sums, dtype, parts);
+    Shape first = parts;
+    Shape longer = parts;
+    first[whole.axis] = 1;
+    longer[whole.axis] = parts[whole.axis] + 1;
+    const NodeId moved = add(Concat{add(Expand{number(0, dtype)}, dtype, first), totals, whole.axis}, dtype, longer);
+    std::vector<AxisMap> front;
+    for (std::int32_t axis = 0; axis < std::ssize(parts); ++axis) front.push_back({0, 1, axis});
+    return add(Scan{whole.input, whole.axis, segment, add(View{moved, front}, dtype, parts)}, dtype, shape);
+  }
+
+  const Graph& old_;
+  const Target& target_;
+  Oracle& oracle_;
+  Graph graph_;
+  Location where_;
+  std::vector<Shape> row_shapes_;
+  std::map<Reduce, NodeId> reductions_;
+};
+
+}  // namespace
+
+bool sweeps_last_axis(const Shape& shape, const Axes& axes) {
+  for (auto axis = static_cast<std::int32_t>(shape.size()); axis-- > 0;) {
+    if (std::ranges::binary_search(axes, axis)) return true;
+    if (shape[axis] != 1) return false;
+  }
+  return true;
+}
+
+Graph split_reductions(const Graph& graph, const Target& target, Oracle& oracle) {
+  return Splitter(graph, target, oracle).run();
+}
+
+}  // namespace fuseplan

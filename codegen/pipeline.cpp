@@ -1,0 +1,58 @@
+// The stages from a graph to a plan, in order.
+#include "codegen/pipeline.hpp"
+
+#include <algorithm>
+
+#include "codegen/emit/kernel.hpp"
+#include "codegen/partition/resolve_broadcasts.hpp"
+#include "codegen/partition/split_reductions.hpp"
+
+namespace fuseplan {
+namespace {
+
+Plan run_stages(const Graph& simplified, const Target& target, Oracle oracle, int argument_budget,
+                const StageObserver& observe) {
+  const auto done = [&](std::string_view stage, const auto& output) {
+    if (observe) observe(stage, [&] { return show(output); });
+  };
+  const Graph resolved = resolve_broadcasts(simplified, oracle);
+  done("resolve", resolved);
+  const Graph graph = split_reductions(resolved, target, oracle);
+  done("split", graph);
+  const Partition parts = partition(graph, oracle, argument_budget);
+  done("partition", parts);
+
+  std::vector<ScheduledPiece> pieces;
+  for (const Piece& piece : parts.pieces) pieces.push_back({&piece, schedule(piece, parts.buffers, target, oracle)});
+  const std::vector<Launch> launches = group_launches(std::move(pieces), graph, parts.buffers, argument_budget);
+  done("schedule", launches);
+
+  Plan plan{target};
+  place_workspace(launches, parts.buffers, plan);
+  const std::string kernels = emit_kernels(graph, parts, launches, oracle, plan);
+  plan.guards = oracle.guards();
+  plan.source = emit_source(graph, plan, kernels);
+  if (observe) observe("emit", [&] { return plan.source; });
+  return plan;
+}
+
+}  // namespace
+
+Result<Plan> make_plan(const Graph& graph, const Target& target, const std::optional<Bindings>& example,
+                       const StageObserver& observe) {
+  // Far below the hardware's limit, a kernel with so many tensors would run out of registers.
+  constexpr int usual_budget = 2048;
+  constexpr int least_budget = 16;
+  int widest = 0;
+  // The partitioner only estimates a kernel's arguments, so it is asked for less until the real ones fit.
+  for (int budget = std::min(usual_budget, target.parameter_bytes); budget >= least_budget; budget /= 2) {
+    Plan plan = run_stages(graph, target, Oracle(example), budget, observe);
+    widest = 0;
+    for (const Kernel& kernel : plan.kernels) widest = std::max(widest, kernel.signature.bytes);
+    if (widest <= target.parameter_bytes) return plan;
+  }
+  return usage_error("one operation needs {} bytes of kernel arguments, but the target allows {}", widest,
+                     target.parameter_bytes);
+}
+
+}  // namespace fuseplan

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <fuseplan/kernel_arg_id.hpp>
+#include <set>
+
+namespace fuseplan {
+
+struct KernelArgument {
+  KernelArgId id;
+  std::string name;
+  int offset = 0;  ///< In the packed buffer.
+};
+
+/// A kernel's signature and the layout of its packed arguments.
+struct Signature {
+  std::vector<KernelArgument> arguments;
+  int bytes = 0;
+};
+
+/// The names that have a value at launch.
+struct LaunchScope {
+  std::set<std::string, std::less<>> values;    ///< Symbols and number parameters.
+  std::set<std::string, std::less<>> readable;  ///< Tensors.
+  std::set<std::string, std::less<>> writable;
+};
+
+/// Collects the arguments of one kernel as its code asks for them, so each is passed once and none is unused.
+class ArgumentPlanner {
+ public:
+  explicit ArgumentPlanner(const LaunchScope& scope) : scope_(scope) {}
+
+  /// The parameter's name for `id`; `make_name` gives it the first time. Refuses an id with no value at launch.
+  Result<std::string> request(const KernelArgId& id, const std::function<std::string()>& make_name);
+
+  /// Inputs, outputs, then sizes and numbers from the widest down, so that no padding is needed. Ties keep the order
+  /// of the requests.
+  [[nodiscard]] Signature signature() const;
+
+ private:
+  const LaunchScope& scope_;
+  std::vector<KernelArgument> arguments_;
+  boost::unordered_flat_map<KernelArgId, std::size_t> positions_;
+};
+
+}  // namespace fuseplan

@@ -1,0 +1,184 @@
+#include <algorithm>
+#include <bit>
+
+#include "codegen/partition/split_reductions.hpp"
+#include "codegen/schedule/survey.hpp"
+
+namespace fuseplan {
+namespace {
+
+// The budgets below come from counting registers and bytes in flight, and from the thread counts that QuACK uses on an
+// H100. None has been tuned on a GPU.
+constexpr int register_bytes_per_thread = 192;
+constexpr int shared_bytes_per_thread = 256;
+constexpr int most_row_threads = 512;
+
+/// Classes of row length. The ones between powers of two are common model widths, and spare a quarter of the slots.
+constexpr std::array<std::int64_t, 20> lengths{16,   32,   64,   128,   256,   512,   768,   1024,   2048,   3072,
+                                               4096, 6144, 8192, 12288, 16384, 32768, 65536, 131072, 262144, 524288};
+
+int power_of_two_below(std::int64_t value) {
+  return static_cast<int>(std::bit_floor(static_cast<std::uint64_t>(value)));
+}
+
+class RowScheduler {
+ public:
+  explicit RowScheduler(const Survey& survey)
+      : survey_(survey), piece_(survey.piece), frame_(survey.frame), oracle_(survey.oracle) {}
+
+  Schedule run() && {
+    schedule_.layout = Layout::rows;
+    schedule_.elements = survey_.elements(frame_.swept);
+    schedule_.sweeps = arrange_sweeps(piece_, survey_.buffers, keep_in_registers_above);
+    schedule_.blocked = schedule_.sweeps.has_scan;
+    // Rows that aren't whole vectors each begin at another alignment, so they are taken an element at a time.
+    const bool whole = oracle_.multiple(frame_.length, survey_.widest_lanes);
+    const bool in_vectors = (whole || frame_.rows == 1) && oracle_.multiple(frame_.segment, survey_.widest_lanes);
+    lanes_ = in_vectors && !schedule_.blocked && frame_.length != 1 ? survey_.widest_lanes : 1;
+    schedule_.tail = lanes_ > 1 && !whole;
+    schedule_.walk = schedule_.elements.in_vectors({column_coordinate, frame_.length}, step_coordinate, lanes_);
+    schedule_.segment = frame_.segment != 0 ? frame_.segment : frame_.length;
+    if (frame_.segment != 0) schedule_.parts = ceil_divide(frame_.length, frame_.segment);
+    if (!hold_in_registers()) hold_in_shared_memory();
+    const DimExpr groups = piece_.row_run != 0 ? ceil_divide(frame_.rows, piece_.row_run) : frame_.rows;
+    schedule_.blocks = schedule_.parts * ceil_divide(groups, schedule_.rows_per_block());
+    return std::move(schedule_);
+  }
+
+ private:
+  /// Unrolls the sweeps over a row whose whole length is loaded at once.
+  bool hold_in_registers() {
+    const Sweeps& sweeps = schedule_.sweeps;
+    if (lanes_ == 1 || frame_.segment != 0) return false;
+    int bytes = survey_.kept_bytes(sweeps);
+    for (const ValueId id : sweeps.streams) bytes += survey_.bytes_of(id);
+    const int fitting = power_of_two_below(register_bytes_per_thread / std::max(bytes, 1));
+    const int per_thread = std::min(fitting, std::clamp(4 * lanes_, 16, 32));
+    const int most_threads = sweeps.passes.size() > 1 ? most_row_threads : block_threads;
+    if (per_thread < lanes_ || !oracle_.at_most(schedule_.segment, 1LL * per_thread * most_threads)) return false;
+    const std::int64_t length = oracle_.bucket(schedule_.segment, lengths).value_or(lengths.back());
+    const auto rounded = static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(length)));
+    if (length <= short_fold && per_thread < length) return false;
+    // At least 8 threads, so that the loads of a row fill whole 128-byte lines.
+    const int threads = length <= short_fold ? 1 : std::max(rounded / per_thread, std::min(8, rounded / lanes_));
+    set_row_threads(threads);
+    const int step = threads * lanes_;
+    schedule_.slots = (static_cast<int>(length) + step - 1) / step;
+    schedule_.preloaded = sweeps.streams;
+    return true;
+  }
+
+  void set_row_threads(int threads) {
+    schedule_.row_threads = threads;
+    schedule_.threads = std::max(threads, block_threads);
+  }
+
+  /// Leaves the sweeps as loops, with the row in shared memory, spread over a cluster if it is long.
+  void hold_in_shared_memory() {
+    schedule_.sweeps = arrange_sweeps(piece_, survey_.buffers, keep_in_shared_above);
+    choose_staging();
+    std::vector<std::int64_t> powers;
+    std::ranges::copy_if(lengths, std::back_inserter(powers), [](auto n) { return std::has_single_bit(0ULL + n); });
+    const auto length = oracle_.bucket(schedule_.segment, powers);
+    const int bytes = on_chip_bytes();
+    if (length) spread(*length, bytes);
+    schedule_.long_sums = !length || *length / schedule_.cluster > longest_chain * schedule_.row_threads;
+    settle_shared_rows();
+    const auto fits = [&] {
+      const std::int64_t each = 1LL * on_chip_bytes() * schedule_.rows_per_block();
+      const std::int64_t slack = 2LL * schedule_.row_threads * lanes_ + 32;
+      const std::int64_t room = each == 0 ? 0 : (survey_.target.shared_bytes - fold_shared_bytes) / each - slack;
+      return each == 0 || (length && (*length / schedule_.cluster <= room || oracle_.at_most(schedule_.segment, room)));
+    };
+    if (!fits()) schedule_.staged_stores.clear();
+    if (!fits()) {
+      for (Sweep& sweep : schedule_.sweeps.passes) sweep.kept.clear();
+    }
+    if (!fits()) schedule_.staged.clear();
+  }
+
+  void spread(std::int64_t length, int bytes) {
+    constexpr std::int64_t crowded = 96 * 1024LL;  // at most two such blocks fit, so each needs more warps
+    const int per_thread = power_of_two_below(std::clamp(shared_bytes_per_thread / std::max(bytes, 1), 4, 64));
+    const bool streams_by = schedule_.sweeps.passes.size() == 1 && frame_.segment != 0;
+    const std::int64_t wanted = streams_by ? block_threads : std::max<std::int64_t>(length / per_thread, 4);
+    if (frame_.segment == 0 && piece_.row_run == 0) {
+      schedule_.cluster =
+          static_cast<int>(std::clamp<std::int64_t>(wanted / block_threads, 1, survey_.target.cluster_limit));
+    }
+    const bool large = bytes * length / schedule_.cluster > crowded;
+    const std::int64_t least = piece_.row_run != 0 ? 32 : 1;
+    set_row_threads(
+        length <= short_fold && frame_.segment == 0
+            ? 1
+            : static_cast<int>(std::clamp<std::int64_t>(wanted, least, large ? most_row_threads : block_threads)));
+    if (schedule_.cluster == 1) return;
+    schedule_.parts = schedule_.cluster;
+    schedule_.segment = 16 * ceil_divide(frame_.length, 16 * schedule_.cluster);
+  }
+
+  /// A mask has to be known before the first sweep, and hold for a whole row.
+  [[nodiscard]] bool consecutive(const Index& address, std::optional<ValueId> mask) const {
+    const bool steady =
+        !mask || ((piece_.formula[*mask].varying & frame_.swept_bits) == 0 && piece_.formula[*mask].sweep == 0);
+    return steady && row_start(address, piece_, schedule_, oracle_).has_value();
+  }
+
+  [[nodiscard]] std::optional<ValueId> mask_of(ValueId stream) const {
+    const auto* load = std::get_if<Load>(&piece_.formula[stream].form);
+    return load != nullptr ? load->mask : std::nullopt;
+  }
+
+  void choose_staging() {
+    for (const ValueId id : schedule_.sweeps.streams) {
+      const bool reused = std::ranges::count(schedule_.sweeps.reused, id) > 0;
+      if ((reused || lanes_ == 1) && consecutive(stream_address(piece_.formula[id]), mask_of(id))) {
+        schedule_.staged.push_back(id);
+      } else if (reused) {
+        schedule_.sweeps.passes[0].kept.push_back(id);
+      }
+    }
+    for (std::size_t at = 0; at < piece_.stores.size() && lanes_ == 1; ++at) {
+      const Store& store = piece_.stores[at];
+      if (store.span == Span::element && !store.may_collide && consecutive(store.address, store.mask)) {
+        schedule_.staged_stores.push_back(at);
+      }
+    }
+  }
+
+  /// A copy needs a warp. Rows with fewer threads are copied by their block, so only if they are adjacent.
+  void settle_shared_rows() {
+    if (schedule_.row_threads >= 32) return;
+    schedule_.staged_by_block = true;
+    const auto apart = [&](const Index& address, std::optional<ValueId> mask) {
+      const Index start = row_start(address, piece_, schedule_, oracle_).value_or(0);
+      return mask || schedule_.parts != 1 || on_device(start - coordinate(row_coordinate, frame_.rows) * frame_.length);
+    };
+    std::erase_if(schedule_.staged, [&](ValueId id) {
+      const bool leaves = apart(stream_address(piece_.formula[id]), mask_of(id));
+      if (leaves && std::ranges::count(schedule_.sweeps.reused, id) > 0) schedule_.sweeps.passes[0].kept.push_back(id);
+      return leaves;
+    });
+    std::erase_if(schedule_.staged_stores, [&](std::size_t at) { return apart(piece_.stores[at].address, {}); });
+  }
+
+  [[nodiscard]] int on_chip_bytes() const {
+    int bytes = survey_.kept_bytes(schedule_.sweeps);
+    for (const ValueId id : schedule_.staged) bytes += survey_.bytes_of(id);
+    for (const std::size_t at : schedule_.staged_stores) bytes += survey_.bytes_of(piece_.stores[at].value);
+    return bytes;
+  }
+
+  const Survey& survey_;
+  const Piece& piece_;
+  const Frame& frame_;
+  Oracle& oracle_;
+  Schedule schedule_;
+  int lanes_ = 1;
+};
+
+}  // namespace
+
+Schedule schedule_rows(const Survey& survey) { return RowScheduler(survey).run(); }
+
+}  // namespace fuseplan

@@ -1,0 +1,105 @@
+#include "codegen/schedule/sweeps.hpp"
+
+#include <algorithm>
+
+#include "codegen/graph/ops.hpp"
+
+namespace fuseplan {
+namespace {
+
+bool is_fold(const Value& value) {
+  return std::holds_alternative<RowFold>(value.form) || std::holds_alternative<RunningSum>(value.form);
+}
+
+/// Follows each sweep's values down to its loads, to find what an earlier sweep has had in hand.
+class Reuse {
+ public:
+  Reuse(const Piece& piece, Sweeps& sweeps, int keep_above)
+      : frame_(piece.frame),
+        formula_(piece.formula),
+        sweeps_(sweeps),
+        keep_above_(keep_above),
+        first_(formula_.size(), -1),
+        last_(formula_.size(), -1),
+        kept_(formula_.size()) {}
+
+  void visit(ValueId id, int sweep) {
+    const Value& value = formula_[id];
+    if (last_[id] == sweep || kept_[id] || (value.varying & (frame_.swept_bits | serial_bits)) == 0) return;
+    last_[id] = sweep;
+    const bool repeated = first_[id] >= 0;
+    if (!repeated) first_[id] = sweep;
+    if (is_stream(value)) {
+      std::vector<ValueId>& list = repeated ? sweeps_.reused : sweeps_.streams;
+      if (std::ranges::count(list, id) == 0) list.push_back(id);
+    } else if (repeated && (value.varying & serial_bits) == 0 && cost(id, keep_above_ + 1) > keep_above_) {
+      kept_[id] = true;
+      sweeps_.passes[first_[id]].kept.push_back(id);
+      return;
+    }
+    for (const ValueId operand : operands_of(value.form)) visit(operand, sweep);
+  }
+
+ private:
+  [[nodiscard]] bool is_stream(const Value& value) const {
+    const bool reads = std::holds_alternative<Load>(value.form) || std::holds_alternative<Draw>(value.form);
+    return reads && value.sweep == 0 && value.varying == (frame_.kept_bits | frame_.swept_bits);
+  }
+
+  /// The instructions to compute a value again, counted up to `enough`.
+  [[nodiscard]] int cost(ValueId id, int enough) const {
+    const Value& value = formula_[id];
+    if (kept_[id] || is_stream(value) || (value.varying & frame_.swept_bits) == 0) return 0;
+    if (std::holds_alternative<SerialFold>(value.form) || std::holds_alternative<Draw>(value.form)) return enough;
+    const auto* compute = std::get_if<Compute>(&value.form);
+    int total = compute != nullptr ? info(compute->op).cost : std::holds_alternative<Load>(value.form) ? 3 : 1;
+    for (const ValueId operand : operands_of(value.form)) {
+      if (total < enough) total += cost(operand, enough - total);
+    }
+    return total;
+  }
+
+  const Frame& frame_;
+  const Formula& formula_;
+  Sweeps& sweeps_;
+  int keep_above_;
+  std::vector<int> first_, last_;
+  std::vector<bool> kept_;
+};
+
+}  // namespace
+
+Sweeps arrange_sweeps(const Piece& piece, std::span<const Buffer> buffers, int keep_above) {
+  const Formula& formula = piece.formula;
+  const std::vector<bool> used = piece.used_by(piece.stores);
+  Sweeps sweeps;
+  const auto pass = [&](std::size_t number) -> Sweep& {
+    if (number >= sweeps.passes.size()) sweeps.passes.resize(number + 1);
+    return sweeps.passes[number];
+  };
+  for (ValueId id = 0; id < formula.size(); ++id) {
+    if (!used[id] || !is_fold(formula[id])) continue;
+    pass(formula[id].sweep - 1).folds.push_back(id);
+    sweeps.has_scan = sweeps.has_scan || std::holds_alternative<RunningSum>(formula[id].form);
+  }
+  std::vector<std::size_t> updates;
+  for (std::size_t at = 0; at < piece.stores.size(); ++at) {
+    if (piece.stores[at].span == Span::row) continue;
+    int earliest = 0;
+    for (const ValueId operand : operands_of(piece.stores[at])) earliest = std::max(earliest, formula[operand].sweep);
+    Sweep& sweep = pass(earliest);
+    (buffers[piece.stores[at].buffer].updated ? updates : sweep.stores).push_back(at);
+  }
+  for (const std::size_t at : updates) sweeps.passes.back().stores.push_back(at);
+
+  Reuse reuse(piece, sweeps, keep_above);
+  for (int number = 0; number < std::ssize(sweeps.passes); ++number) {
+    for (const ValueId fold : sweeps.passes[number].folds) reuse.visit(operands_of(formula[fold].form)[0], number);
+    for (const std::size_t at : sweeps.passes[number].stores) {
+      for (const ValueId operand : operands_of(piece.stores[at])) reuse.visit(operand, number);
+    }
+  }
+  return sweeps;
+}
+
+}  // namespace fuseplan

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "codegen/partition/piece.hpp"
+
+namespace fuseplan {
+
+/// One pass over a row.
+struct Sweep {
+  std::vector<ValueId> folds;       ///< RowFolds, and RunningSums whose starting points it finds.
+  std::vector<std::size_t> stores;  ///< Into `Piece::stores`.
+  std::vector<ValueId> kept;        ///< What it holds on chip for later sweeps.
+};
+
+/// The passes that a piece needs, and what they load.
+struct Sweeps {
+  std::vector<Sweep> passes;
+  std::vector<ValueId> streams;  ///< The Loads and Draws that differ for every element, and wait for no fold.
+  std::vector<ValueId> reused;   ///< The streams that several sweeps read.
+  bool has_scan = false;
+};
+
+/// Puts each fold and store in the first sweep that can do it, but updates in place in the last. A value that a later
+/// sweep needs is kept if it costs more than `keep_above` instructions to compute again.
+[[nodiscard]] Sweeps arrange_sweeps(const Piece& piece, std::span<const Buffer> buffers, int keep_above);
+
+}  // namespace fuseplan

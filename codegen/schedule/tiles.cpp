@@ -1,0 +1,163 @@
+#include <algorithm>
+#include <bit>
+
+#include "codegen/schedule/survey.hpp"
+
+namespace fuseplan {
+namespace {
+
+/// One direction of a tile: the stores run along columns, and the crossing loads along rows.
+struct Side {
+  std::int32_t element, tile;  ///< Coordinates.
+  DimExpr extent;
+  int length = 0;
+
+  /// A short constant side is taken whole, so that a pass along it runs on into the other side without a gap.
+  [[nodiscard]] bool whole() const { return extent == length; }
+  [[nodiscard]] DimExpr tiles() const { return ceil_divide(extent, length); }
+  [[nodiscard]] Index start() const { return length * coordinate(tile, tiles()); }
+};
+
+using Access = std::pair<Index, BufferId>;
+
+class Tiler {
+ public:
+  Tiler(const Survey& survey, Substitution axes, Side rows, Side columns)
+      : survey_(survey), axes_(std::move(axes)), rows_(std::move(rows)), columns_(std::move(columns)) {}
+
+  Tiling build(std::vector<ValueId> crossing) {
+    std::vector<Access> loads;
+    std::vector<Access> stores;
+    int narrowest = 8;
+    for (const ValueId id : crossing) {
+      loads.emplace_back(survey_.load(id).address, survey_.load(id).buffer);
+      narrowest = std::min(narrowest, survey_.bytes_of(id));
+    }
+    for (const Store& store : survey_.piece.stores) stores.emplace_back(store.address, store.buffer);
+    choose_lengths();
+    // An odd number of words from one line of the tile to the next spreads a column of it over all the banks.
+    pitch_ = columns_.length + (columns_.length % 2 == 0 ? std::max(4 / narrowest, 1) : 0);
+    return {std::move(crossing), pass(rows_, columns_, loads), pass(columns_, rows_, stores), rows_.tiles(),
+            columns_.tiles(),    rows_.length * pitch_};
+  }
+
+ private:
+  void choose_lengths() {
+    constexpr int cells = 4096;
+    constexpr int usual = 64;
+    static constexpr std::array<std::int64_t, 4> short_lengths{4, 8, 16, 32};
+    const auto short_length = [&](const Side& side) -> std::optional<std::int64_t> {
+      const auto constant = side.extent.as_constant();
+      return constant && *constant > 0 && *constant <= usual ? constant
+                                                             : survey_.oracle.bucket(side.extent, short_lengths);
+    };
+    const auto set = [](Side& short_side, Side& other, std::int64_t length) {
+      short_side.length = static_cast<int>(length);
+      other.length = static_cast<int>(std::bit_floor(static_cast<unsigned>(cells / length)));
+    };
+    const auto across = short_length(rows_);
+    const auto along = across ? std::nullopt : short_length(columns_);
+    if (along) set(columns_, rows_, *along);
+    if (!along) set(rows_, columns_, across.value_or(usual));
+  }
+
+  TilePass pass(const Side& fast, const Side& slow, const std::vector<Access>& accesses) const {
+    const int cells = fast.length * slow.length;
+    const Index cell = coordinate(cell_coordinate, cells);
+    const QuotientRemainder local = divide_index(cell, fast.length);
+    const Substitution tile{{fast.element, fast.start() + local.remainder},
+                            {slow.element, slow.start() + local.quotient}};
+    const bool along_rows = fast.element == rows_.element;
+
+    TilePass result;
+    result.shared = along_rows ? local.remainder * pitch_ + local.quotient : local.quotient * pitch_ + local.remainder;
+    DimExpr run = fast.extent;
+    if (fast.whole()) {
+      run = fast.extent * slow.extent;
+      result.conditions = {run - 1 - slow.start() * fast.length - cell};
+    } else {
+      result.conditions = {fast.extent - 1 - tile.at(fast.element), slow.extent - 1 - tile.at(slow.element)};
+    }
+    int narrowest = 8;
+    for (const auto& [address, buffer] : accesses)
+      narrowest = std::min(narrowest, info(survey_.buffers[buffer].dtype).bytes);
+    for (int lanes = 16 / narrowest;; lanes /= 2) {
+      if ((fast.whole() ? cells : fast.length) % lanes != 0 || !survey_.oracle.multiple(run, lanes)) continue;
+      result.walk = Walk{{axes_, tile}}.in_vectors({cell_coordinate, cells}, step_coordinate, lanes);
+      const auto in_vectors = [&](const Access& access) {
+        return survey_.in_vectors(result.walk, access.first, access.second);
+      };
+      if (lanes == 1 || std::ranges::all_of(accesses, in_vectors)) break;
+    }
+    const int step = block_threads * result.walk.lanes;
+    result.slots = (cells + step - 1) / step;
+    if (cells % step != 0) result.conditions.push_back(cells - 1 - cell);
+    return result;
+  }
+
+  const Survey& survey_;
+  Substitution axes_;
+  Side rows_, columns_;
+  int pitch_ = 0;
+};
+
+}  // namespace
+
+std::optional<Schedule> schedule_tiles(const Survey& survey, const std::vector<std::int32_t>& order) {
+  constexpr int most_bytes_per_cell = 8;  // 5120 padded cells of these stay under the 48 KiB that need no opting in
+  const Frame& frame = survey.frame;
+  const auto last =
+      std::ranges::find_if(order.rbegin(), order.rend(), [&](auto axis) { return frame.shape[axis] != 1; });
+  std::optional<std::int32_t> cross_axis;
+  std::vector<ValueId> crossing;
+  int bytes = 0;
+  for (const ValueId id : survey.big_loads) {
+    const auto axis = survey.unit_axis(survey.load(id).address);
+    if (!axis || axis == *last || (cross_axis && axis != cross_axis)) continue;
+    const DimExpr pace = linear_form(survey.load(id).address).scale_of(frame.axes[*last]);
+    const bool plain = (survey.piece.formula[id].varying & serial_bits) == 0 && pace != 0 && pace != 1 && pace != -1;
+    if (!plain || survey.piece.writes(survey.load(id).buffer) || bytes + survey.bytes_of(id) > most_bytes_per_cell)
+      continue;
+    cross_axis = axis;
+    crossing.push_back(id);
+    bytes += survey.bytes_of(id);
+  }
+  if (!cross_axis) return std::nullopt;
+
+  // The tile's rows take in the axes before the crossing one for as long as the load runs on through them.
+  const auto split = std::ranges::find(order, *cross_axis) + 1;
+  const LinearForm form = linear_form(survey.load(crossing[0]).address);
+  auto begin = split - 1;
+  for (; begin != order.begin(); --begin) {
+    const DimExpr next = form.scale_of(frame.axes[*begin]) * frame.shape[*begin];
+    if (next == 0 || form.scale_of(frame.axes[*(begin - 1)]) != next) break;
+  }
+  Substitution axes;
+  const auto flattened = [&](auto from, auto to, std::int32_t id) {
+    const std::vector<std::int32_t> group(from, to);
+    flatten(frame, group, id, axes);
+    DimExpr extent = 1;
+    for (const std::int32_t axis : group) extent = extent * frame.shape[axis];
+    return extent;
+  };
+  const DimExpr batch = flattened(order.begin(), begin, row_coordinate);
+  const Side rows{cross_coordinate, tile_row_coordinate, flattened(begin, split, cross_coordinate)};
+  const Side columns{column_coordinate, tile_column_coordinate, flattened(split, order.end(), column_coordinate)};
+
+  Schedule schedule;
+  schedule.layout = Layout::tiles;
+  schedule.sweeps = arrange_sweeps(survey.piece, survey.buffers, 0);
+  schedule.tiling = Tiler(survey, std::move(axes), rows, columns).build(crossing);
+  schedule.slots = schedule.tiling.drain.slots;
+  // The other loads are issued before the barrier too, while 32 registers hold them.
+  int preloaded_bytes = 0;
+  for (const ValueId id : schedule.sweeps.streams) {
+    if (std::ranges::count(crossing, id) > 0) continue;
+    preloaded_bytes += survey.bytes_of(id);
+    if (preloaded_bytes <= most_bytes_per_cell) schedule.preloaded.push_back(id);
+  }
+  schedule.blocks = batch * schedule.tiling.row_tiles * schedule.tiling.column_tiles;
+  return schedule;
+}
+
+}  // namespace fuseplan

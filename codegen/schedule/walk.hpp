@@ -1,0 +1,61 @@
+#pragma once
+
+#include <boost/container/flat_map.hpp>
+
+#include "codegen/partition/piece.hpp"
+
+namespace fuseplan {
+
+/// The coordinates that a schedule puts in place of a frame's axes.
+enum ScheduleCoordinate : std::int32_t {  // NOLINT(performance-enum-size): they are Coordinate ids
+  row_coordinate = first_schedule_coordinate,
+  column_coordinate,  ///< An element of a row.
+  step_coordinate,    ///< A vector of elements.
+  lane_coordinate,    ///< An element of a vector.
+  group_coordinate,   ///< The threads that share a row, or a run of rows.
+  member_coordinate,  ///< A thread within its group.
+  block_coordinate,
+  thread_coordinate,
+  cross_coordinate,  ///< An element along a tile's other side.
+  tile_row_coordinate,
+  tile_column_coordinate,
+  cell_coordinate,  ///< An element of a tile.
+};
+
+using Substitution = boost::container::flat_map<std::int32_t, Index>;
+
+/// How a sweep visits a frame: substitutions that, in order, turn its axes into a thread's own coordinates. Axes merge
+/// between one and the next, so nothing is asked about a size that has merged away.
+struct Walk {
+  std::vector<Substitution> stages;
+  int lanes = 1;
+
+  /// This walk, with `element` taken `width` at a time, as `width * step + lane`.
+  [[nodiscard]] Walk in_vectors(const Coordinate& element, std::int32_t step, int width) const;
+  [[nodiscard]] Index place(Index index, Oracle& oracle) const;
+};
+
+/// Numbers the axes of `frame` that are in `order` as one coordinate, the last varying fastest.
+void flatten(const Frame& frame, const std::vector<std::int32_t>& order, std::int32_t id, Substitution& into);
+
+/// `index >= 0` in a form that is the same for all lanes, where there is one.
+[[nodiscard]] Index uniform_test(const Index& index, Oracle& oracle);
+
+/// The consecutive elements that hold what all the lanes of one access touch.
+struct Window {
+  Index base;    ///< The first element.
+  Index offset;  ///< From there to a lane's element; it mentions only the lane.
+  int count = 0;
+  int bytes = 0;  ///< Of each instruction.
+};
+
+enum class Fit : std::uint8_t {
+  in_order,  ///< Lane k has element k.
+  exact,     ///< Every element is some lane's.
+  loose,     ///< It may take in other elements of the buffer.
+};
+
+/// Nothing where `address`, already placed, has to be accessed a lane at a time.
+[[nodiscard]] std::optional<Window> find_window(const Index& address, const Buffer& buffer, Fit fit, Oracle& oracle);
+
+}  // namespace fuseplan
