@@ -4,9 +4,15 @@ test_dep = declare_dependency(link_with: test_main, dependencies: [doctest_dep, 
 # Test code is built without optimization: the time goes to the libraries under test, and to compiling.
 test_options = ['optimization=0']
 
+placed_tensor_dep = declare_dependency(
+  link_with: static_library('placed_tensor', 'placed_tensor.cpp', dependencies: inspect_dep),
+  dependencies: inspect_dep,
+)
+
 subdir('adt')
 subdir('language')
 subdir('codegen')
 subdir('simulator')
 subdir('runtime')
 subdir('cli')
+subdir('fuzz')
