@@ -1,0 +1,1 @@
+"""The workloads as a PyTorch user would write them, with what checks and times them."""

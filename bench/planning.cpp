@@ -1,0 +1,62 @@
+// Times the way from a description's text to CUDA source for sm_90: parse, elaborate, simplify, bind an example launch
+// and plan. The text is the whole file, as the command line reads it; `parse/FILE` shows that part alone.
+// planning.py gives it the workloads.
+#include <benchmark/benchmark.h>
+
+#include <set>
+
+#include "cli/files.hpp"
+#include "cli/subject.hpp"
+#include "codegen/pipeline.hpp"
+
+namespace fuseplan {
+namespace {
+
+Result<Plan> plan_from_text(const std::string& text, const Options& options, const Target& target) {
+  BOOST_OUTCOME_TRY(const Description description, describe(options, text));
+  BOOST_OUTCOME_TRY(const Subject subject, load_subject(description, options));
+  BOOST_OUTCOME_TRY(const Arguments arguments, example_launch(subject.graph, options));
+  BOOST_OUTCOME_TRY(const Bindings bindings, example_bindings(subject.graph, arguments));
+  return make_plan(subject.graph, target, bindings);
+}
+
+template <class Work>
+void add_benchmark(const std::string& name, Work work) {
+  const auto loop = [work](benchmark::State& state) {
+    for ([[maybe_unused]] const auto iteration : state) {
+      auto result = work();
+      benchmark::DoNotOptimize(result);
+    }
+  };
+  benchmark::RegisterBenchmark(name.c_str(), loop)->Unit(benchmark::kMicrosecond);
+}
+
+/// Takes FILE FUSION DIMS, any number of times.
+Result<void> add_benchmarks(const std::vector<std::string>& words) {
+  if (words.empty() || words.size() % 3 != 0) return usage_error("usage: planning (FILE FUSION DIMS)...");
+  BOOST_OUTCOME_TRY(const Target target, target_named("sm_90"));
+  std::set<std::string> files;
+  for (std::size_t at = 0; at < words.size(); at += 3) {
+    const Options options{.file = words[at], .fusion = words[at + 1], .dims = {words[at + 2]}};
+    BOOST_OUTCOME_TRY(const std::string text, read_file(options.file));
+    BOOST_OUTCOME_TRY(plan_from_text(text, options, target));
+    if (files.insert(options.file).second) {
+      add_benchmark("parse/" + std::filesystem::path(options.file).filename().string(), [=] { return parse(text); });
+    }
+    add_benchmark("source/" + options.fusion, [=] { return plan_from_text(text, options, target); });
+  }
+  return success();
+}
+
+}  // namespace
+}  // namespace fuseplan
+
+int main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  if (const auto added = fuseplan::add_benchmarks({argv + 1, argv + argc}); !added) {
+    fmt::print(stderr, "error: {}\n", added.error().message);
+    return 1;
+  }
+  benchmark::RunSpecifiedBenchmarks();
+  benchmark::Shutdown();
+}
