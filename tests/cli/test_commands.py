@@ -1,0 +1,202 @@
+"""What plan, emit, compile, run and profile give when all is well."""
+
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+from command import DEVICE, call, describe, example, refuse, results, succeed
+
+ARCHITECTURES = [f"sm_{number}" for number in (75, 80, 86, 87, 88, 89, 90, 100, 103, 110, 120, 121)]
+
+
+def plan(*words):
+    return json.loads(succeed("plan", *words, "--arch", "sm_90", "--json"))
+
+
+def test_help_lists_the_commands_and_each_has_an_example():
+    listing = succeed("--help")
+    for command in ("plan", "emit", "compile", "run", "profile"):
+        assert re.search(rf"^\s+{command}\s", listing, re.MULTILINE)
+        assert f"fuseplan {command} examples/" in succeed(command, "--help")
+    assert re.fullmatch(r"fuseplan \d+\.\d+\.\d+\n", succeed("--version"))
+
+
+def test_plan_shows_sizes_guards_and_arguments():
+    text = succeed("plan", *example("axpy"), "--dims", "N=4096", "--arch", "sm_80")
+    assert text.startswith("axpy on sm_80: 1 kernel")
+    assert "N=4096" in text
+    assert "x.address % 16 == 0" in text
+    assert re.search(r"const float\* +x +input", text)
+
+
+def test_plan_json_gives_the_launch_and_each_parameter():
+    found = plan(*example("axpy"), "--dims", "N=100000")
+    assert (found["fusion"], found["arch"], found["dims"]) == ("axpy", "sm_90", {"N": 100000})
+    assert found["workspace_bytes"] == 0
+    (kernel,) = found["kernels"]
+    assert kernel["grid"][0] > 1
+    assert kernel["block"][0] % 32 == 0
+    assert kernel["grid"][1:] == kernel["block"][1:] == [1, 1]
+    assert kernel["shared_bytes"] == 0
+    params = {param["name"]: (param["kind"], param["type"]) for param in kernel["params"]}
+    assert params["x"] == params["y"] == ("input", "const float*")
+    assert params["out0"] == ("output", "float*")
+    assert params["a"] == ("number", "float")
+    assert "size" in {kind for kind, _ in params.values()}
+
+
+def test_a_split_has_a_reason_and_a_workspace():
+    found = plan(*example("clip_gradients", "models.fuse"), "--dims", "A=10000000,B=4096,C=4096")
+    assert len(found["kernels"]) > 1
+    assert found["workspace_bytes"] > 0
+    assert any(kernel["reasons"] for kernel in found["kernels"])
+
+
+def test_the_general_variant_has_no_guards():
+    assert plan(*example("bias_gelu"))["guards"]
+    assert plan(*example("bias_gelu"), "--general")["guards"] == []
+
+
+def test_dims_may_be_spread_over_options_and_hold_spaces():
+    assert plan(*example("bias_gelu"), "--dims", "M = 1_000, ", "--dims", "H=24")["dims"] == {"M": 1000, "H": 24}
+
+
+def test_like_gives_the_type_and_rank_that_an_annotation_leaves_open():
+    file = describe("def double(x: Tensor[..., H]):\n    return x + x\n")
+    found = plan(file, "--like", "x=f64[2,3,64]")
+    assert sorted(found["dims"].values()) == [2, 3, 64]
+    assert found["kernels"][0]["params"][0]["type"] == "const double*"
+
+
+def test_emit_gives_the_same_source_each_time_with_no_include():
+    source = succeed("emit", *example("add_rms_norm"))
+    assert "__global__" in source
+    assert "#include" not in source
+    assert source == succeed("emit", *example("add_rms_norm"), "--as", "cuda")
+
+
+def test_emit_ir_gives_all_stages_or_one():
+    stages = succeed("emit", *example("axpy"), "--as", "ir")
+    assert stages.startswith("# after elaborate\n")
+    assert "# after simplify\n" + succeed("emit", *example("axpy"), "--as", "ir", "--stage", "simplify") in stages
+
+
+def test_sass_comes_from_nvdisasm():
+    words = ["emit", *example("axpy"), "--arch", "sm_90", "--as", "sass"]
+    assert "needs nvdisasm" in refuse(3, *words, env=os.environ | {"PATH": str(Path.cwd())})
+    if shutil.which("nvdisasm"):
+        assert "LDG.E.128" in succeed(*words)
+
+
+def test_compile_writes_what_plan_and_emit_print():
+    words = [*example("bias_gelu"), "--arch", "sm_90"]
+    succeed("compile", *words, "-o", "new/folder")
+    folder = Path("new/folder")
+    assert {path.name for path in folder.iterdir()} == {"bias_gelu.cu", "bias_gelu.ptx", "bias_gelu.cubin", "plan.json"}
+    assert (folder / "bias_gelu.cu").read_text() == succeed("emit", *words)
+    assert (folder / "bias_gelu.ptx").read_text() == succeed("emit", *words, "--as", "ptx")
+    assert (folder / "plan.json").read_text() == succeed("plan", *words, "--json")
+
+
+def test_the_architectures_tested_here_are_all_that_fuseplan_knows():
+    assert re.findall(r"sm_\d+", refuse(2, "plan", *example("axpy"), "--arch", "pascal")) == ARCHITECTURES
+
+
+@pytest.mark.parametrize("arch", ARCHITECTURES)
+@pytest.mark.parametrize(
+    "fusion", [example("add_rms_norm"), example("quantize_blocks", "models.fuse")], ids=["bf16", "f8"]
+)
+def test_compile_makes_a_cubin_whose_parameters_lie_where_the_plan_says(fusion, arch):
+    done = call("compile", *fusion, "--arch", arch, "-o", ".")
+    if done.returncode == 2 and f"cannot compile for {arch}" in done.stderr:
+        pytest.skip(done.stderr)
+    assert done.returncode == 0, done.stderr
+    (kernel,) = json.loads(Path("plan.json").read_text())["kernels"]
+    cubin, ptx = Path(f"{fusion[-1]}.cubin").read_bytes(), Path(f"{fusion[-1]}.ptx").read_text()
+    assert cubin.startswith(b"\x7fELF")
+    assert kernel["name"].encode() in cubin
+    assert f".target {arch}\n" in ptx
+    offsets, end = [], 0
+    for bits in re.findall(rf"\.param \.[a-z](\d+) .*{kernel['name']}_param_\d+", ptx):
+        size = int(bits) // 8
+        offsets.append(end + -end % size)
+        end = offsets[-1] + size
+    assert [param["offset"] for param in kernel["params"]] == offsets
+
+
+@pytest.mark.parametrize(("given", "a"), [([], 2), (["a=0.5"], 0.5), (["a=-3"], -3), (["a=1e2"], 100)])
+def test_run_takes_a_number_or_its_default(given, a):
+    x, y = np.arange(1001, dtype=np.float32), np.full(1001, 7, np.float32)
+    np.save("x.npy", x)
+    np.save("y.npy", y)
+    np.testing.assert_array_equal(results(*example("axpy"), "x=x.npy", "y=y.npy", *given)["out0"], a * x + y)
+
+
+def test_run_agrees_with_numpy_on_a_softmax():
+    x = np.random.default_rng(1).normal(0, 3, (5, 197)).astype(ml_dtypes.bfloat16)
+    np.save("x.npy", x)
+    e = np.exp(x.astype(np.float64))
+    found = results(*example("softmax_rows"), "x=x.npy")["out0"]
+    assert found.dtype == x.dtype
+    np.testing.assert_allclose(found.astype(np.float64), e / e.sum(-1, keepdims=True), rtol=2**-8)
+
+
+def test_the_output_holds_results_and_updated_parameters_by_name():
+    file = describe(
+        "def step(p: i32[N], g: i32[N], shift: int, flip: bool):\n"
+        "    p += where(flip, -g, g)\n"
+        "    total = sum(g)\n"
+        "    return total, g + shift\n"
+    )
+    np.save("p.npy", np.array([10, 20, 30], np.int32))
+    np.save("g.npy", np.array([1, 2, 3], np.int32))
+    found = results(file, "p=p.npy", "g=g.npy", "shift=4", "flip=True")
+    assert {name: value.tolist() for name, value in found.items()} == {"p": [9, 18, 27], "total": 6, "out1": [5, 6, 7]}
+    assert np.load("p.npy").tolist() == [10, 20, 30]
+
+
+def test_dims_make_up_the_missing_tensors_the_same_way_each_time():
+    np.save("bias.npy", np.zeros(24, ml_dtypes.bfloat16))
+    first, second = (results(*example("bias_gelu"), "bias=bias.npy", "--dims", "M=3")["out0"] for _ in range(2))
+    assert first.shape == (3, 24)
+    assert len(set(first.ravel().tolist())) > 24
+    assert first.tobytes() == second.tobytes()
+
+
+@pytest.mark.parametrize("more", [[], ["--general"]], ids=["tuned", "general"])
+def test_check_compares_with_the_evaluator_on_valid_indices(more):
+    words = [*example("embed", "models.fuse"), "--dims", "B=3,S=4,V=7,P=4,H=50", *more]
+    text = succeed("run", *words, "--check", "--device", DEVICE)
+    assert "f16[3, 4, 50]" in text
+    assert text.endswith("the evaluator agrees\n")
+
+
+def test_auto_says_when_it_simulates():
+    done = call("run", *example("axpy"), "--dims", "N=4", env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
+    assert done.returncode == 0
+    assert "simulating" in done.stderr
+    assert "f32[4]" in done.stdout
+
+
+def test_profile_counts_each_byte_of_axpy_once():
+    words = ["profile", *example("axpy"), "--dims", "N=65536", "--device", DEVICE]
+    found = json.loads(succeed(*words, "--json"))
+    assert found["bytes"] == found["fewest_bytes"] == 3 * 4 * 65536
+    (kernel,) = found["kernels"]
+    assert (kernel["bytes_read"], kernel["bytes_written"]) == (2 * 4 * 65536, 4 * 65536)
+    assert (kernel["wide_loads"], kernel["wide_stores"], kernel["spill_bytes"]) == (1, 1, 0)
+    assert 0 < kernel["registers"] <= 255
+    assert ("time" in found) == (DEVICE == "cuda")
+    assert "1.000 times the fewest possible" in succeed(*words)
+
+
+def test_profile_samples_the_blocks_of_a_large_launch():
+    found = json.loads(succeed("profile", *example("axpy"), "--dims", "N=268435456", "--device", "sim", "--json"))
+    assert found["kernels"][0]["sampled_blocks"] < found["kernels"][0]["blocks"] / 4
+    assert found["bytes"] == pytest.approx(3 * 4 * 268435456, rel=0.01)
