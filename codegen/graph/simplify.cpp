@@ -73,6 +73,8 @@ Graph remove_dead_nodes(Graph graph) {
 
 /// The one view that `outer` of `inner` is, if there is one.
 std::optional<View> compose(const View& inner, const View& outer, const Shape& shape) {
+  // Along a chain of slices the starts could otherwise grow by a term each, which takes quadratic time.
+  constexpr std::size_t most_terms = 16;
   View both = inner;
   std::vector<bool> named(shape.size());
   for (AxisMap& map : both.axes) {
@@ -80,7 +82,7 @@ std::optional<View> compose(const View& inner, const View& outer, const Shape& s
     const AxisMap& next = outer.axes[map.axis];
     const auto step = (DimExpr(map.step) * next.step).as_constant();
     map = {map.start + next.start * map.step, step.value_or(0), next.axis};
-    if (!step || !map.start.valid()) return std::nullopt;
+    if (!step || !map.start.valid() || map.start.terms().size() > most_terms) return std::nullopt;
     if (next.axis >= 0) named[next.axis] = true;
   }
   // An axis that the inner view made up can be sliced to nothing, which no map of the tensor under it could say.

@@ -50,6 +50,45 @@ int parts_of(const DimExpr& size) {
   return count.parts;
 }
 
+/// Values for all symbols, by which to try a claim before searching for its proof.
+struct Trial {
+  std::int64_t size, integer;
+
+  [[nodiscard]] std::optional<std::int64_t> value(const Factor& factor) const {
+    if (const auto* symbol = std::get_if<Symbol>(&factor.value)) return symbol->non_negative ? size : integer;
+    const auto& call = std::get<DimCall>(factor.value);
+    const auto left = value(call.left);
+    const auto right = value(call.right);
+    return left && right ? apply(call.op, *left, *right) : std::nullopt;
+  }
+
+  [[nodiscard]] std::optional<std::int64_t> value(const DimExpr& expr) const {
+    std::int64_t total = expr.constant_term();
+    for (const Term& term : expr.terms()) {
+      std::int64_t part = term.coefficient;
+      for (const Factor& factor : term.factors) {
+        const auto next = value(factor);
+        if (!next || __builtin_mul_overflow(part, *next, &part)) return std::nullopt;
+      }
+      if (__builtin_add_overflow(total, part, &total)) return std::nullopt;
+    }
+    return total;
+  }
+};
+
+/// A search for a proof is slowest where there is none, and a few trials show most such claims false at once.
+bool never_negative(const DimExpr& expr) {
+  constexpr auto trials = std::to_array<Trial>({{0, 0}, {1, 0}, {100, 0}, {100, 7}, {100, -7}, {3, 100}, {3, -100}});
+  const auto refutes = [&](const Trial& trial) { return trial.value(expr).value_or(0) < 0; };
+  return std::ranges::none_of(trials, refutes) && provably_non_negative(expr);
+}
+
+/// `minimum(a, b)` or `maximum(a, b)` where neither is known to be the lesser, without a second search for a proof.
+DimExpr undecided(DimOp op, const DimExpr& a, const DimExpr& b) {
+  if (!(a - b).valid()) return apply(op, a, b);
+  return DimExpr::of({DimCall{op, std::min(a, b), std::max(a, b)}});
+}
+
 Error too_long(std::string_view what) {
   return input_error("{} has grown past the limit of {} parts, or of {} operations in a chain", what,
                      limits::number_parts, limits::number_depth);
@@ -132,11 +171,11 @@ Result<void> Builder::require(const NumberExpr& condition, std::string_view mess
     for (const NumberExpr& value : values) text.replace(text.find("{}"), 2, show(value));
     return fail("{}", text);
   }
-  if (requirements_.size() == limits::requirements) {
+  if (facts.requirements.size() == limits::requirements) {
     return input_error("the fusion needs more than the limit of {} checks at launch", limits::requirements);
   }
-  if (required_.insert(condition).second) {
-    requirements_.push_back({condition, at_site(message), std::move(values), site.where});
+  if (facts.conditions.insert(condition).second) {
+    facts.requirements.push_back({condition, at_site(message), std::move(values), site.where});
   }
   return success();
 }
@@ -157,18 +196,18 @@ Result<void> Builder::require_size(const DimExpr& size) {
 }
 
 void Builder::assume_size(const DimExpr& size) {
-  if (known_sizes_.size() < most_known_sizes && !non_negative(size)) known_sizes_.push_back(size);
+  if (facts.known_sizes.size() < most_known_sizes && !non_negative(size)) facts.known_sizes.push_back(size);
 }
 
 bool Builder::non_negative(const DimExpr& expr) const {
   if (const auto constant = expr.as_constant()) return *constant >= 0;
-  const auto exceeds = [&](const DimExpr& known) { return provably_non_negative(expr - known); };
-  return provably_non_negative(expr) || std::ranges::any_of(known_sizes_, exceeds);
+  const auto exceeds = [&](const DimExpr& known) { return never_negative(expr - known); };
+  return never_negative(expr) || std::ranges::any_of(facts.known_sizes, exceeds);
 }
 
 DimExpr Builder::lesser(const DimExpr& a, const DimExpr& b) const {
   if (non_negative(b - a)) return a;
-  return non_negative(a - b) ? b : minimum(a, b);
+  return non_negative(a - b) ? b : undecided(DimOp::minimum, a, b);
 }
 
 DimExpr Builder::at_least_zero(const DimExpr& expr) const {
@@ -180,7 +219,7 @@ DimExpr Builder::at_least_zero(const DimExpr& expr) const {
   if (inner != nullptr && inner->op == DimOp::maximum && offset <= 0 && (inner->left == 0 || inner->right == 0)) {
     return maximum(inner->left + inner->right + offset, 0);
   }
-  return maximum(expr, 0);
+  return non_negative(-expr) ? 0 : undecided(DimOp::maximum, expr, 0);
 }
 
 bool Builder::provably_different(const DimExpr& a, const DimExpr& b) const {
@@ -212,7 +251,7 @@ NumberExpr Builder::at_most(const DimExpr& a, const DimExpr& b) const {
 
 void Builder::move_into(Graph& graph) && {
   graph.nodes.assign(std::make_move_iterator(nodes_.begin()), std::make_move_iterator(nodes_.end()));
-  graph.requirements = std::move(requirements_);
+  graph.requirements = std::move(facts.requirements);
 }
 
 bool is_literally(const NumberExpr& condition, bool value) { return condition.as_literal() == Scalar{value ? 1 : 0}; }

@@ -13,10 +13,20 @@ struct Site {
   std::string_view operation;  ///< A function's name or an operator, with which messages begin.
 };
 
+/// What a launch will have checked by the time the next operation matters.
+struct Facts {
+  std::vector<Requirement> requirements;
+  std::unordered_set<NumberExpr, boost::hash<NumberExpr>> conditions;  ///< Those of the requirements.
+  std::vector<DimExpr> known_sizes;  ///< Not negative, though their form does not show it.
+  /// What each pair of sizes has been required to broadcast to, so that no pair is reasoned about twice.
+  std::map<std::pair<DimExpr, DimExpr>, DimExpr> broadcasts;
+};
+
 /// The nodes and requirements of a graph as it grows, and what they let us prove about sizes.
 class Builder {
  public:
   Site site;
+  Facts facts;
 
   /// The reference stays good while more nodes are added.
   [[nodiscard]] const Node& operator[](NodeId id) const { return nodes_[id]; }
@@ -62,9 +72,6 @@ class Builder {
   [[nodiscard]] bool provably_different(const DimExpr& a, const DimExpr& b) const;
 
   std::deque<Node> nodes_;
-  std::vector<Requirement> requirements_;
-  std::unordered_set<NumberExpr, boost::hash<NumberExpr>> required_;
-  std::vector<DimExpr> known_sizes_;  ///< Not negative, though their form does not show it.
   std::optional<Error> past_limit_;
 };
 

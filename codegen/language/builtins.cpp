@@ -21,10 +21,15 @@ struct Along {
   int axis;
 };
 
+/// NumPy and PyTorch both let 0 and -1 name an axis of a tensor that has none.
+bool names_missing_axis(const Builder& builder, const Tensor& x, const Value& axis) {
+  return builder.rank(x) == 0 && (constant_integer(axis) == 0 || constant_integer(axis) == -1);
+}
+
 /// As in NumPy, None for the axis means the tensor's elements in one row.
 Result<Along> along(Builder& builder, const Value& tensor, const Value& axis) {
   BOOST_OUTCOME_TRY(Tensor x, to_tensor(builder, tensor));
-  if (axis.is<None>()) {
+  if (axis.is<None>() || names_missing_axis(builder, x, axis)) {
     BOOST_OUTCOME_TRY(x, reshape(builder, x, {-1}));
     return Along{x, 0};
   }
@@ -36,7 +41,8 @@ Result<Along> along(Builder& builder, const Value& tensor, const Value& axis) {
 
 Result<Folding> folding_of(BuiltinCall& call) {
   BOOST_OUTCOME_TRY(const Tensor x, to_tensor(call.builder, call[0]));
-  BOOST_OUTCOME_TRY(Axes axes, to_axes(call.builder, call[1], call.builder.rank(x)));
+  const Value axis = names_missing_axis(call.builder, x, call[1]) ? None{} : call[1];
+  BOOST_OUTCOME_TRY(Axes axes, to_axes(call.builder, axis, call.builder.rank(x)));
   std::ranges::sort(axes);
   const auto* keep = call[2].as<NumberExpr>();
   if (!call[2].is<None>() && (keep == nullptr || !keep->as_literal() || is_float(keep->dtype()))) {

@@ -144,12 +144,14 @@ Result<const Signature*> Interpreter::signature_of(Definition& definition) {
     frame.locals[parameter.name] = dtype ? Value(number_parameter(parameter.name, *dtype)) : Value(None{});
   }
   // These shapes are in the fusion's own symbols, so what they require must stay out of a caller's graph.
-  Builder outer = std::exchange(builder_, Builder());
+  Facts facts = std::exchange(builder_.facts, {});
+  const Site site = builder_.site;
   for (const syntax::Parameter& parameter : definition.syntax->parameters) {
     BOOST_OUTCOME_TRY(Declared declared, read_annotation(frame, parameter));
     signature.parameters.push_back(std::move(declared));
   }
-  builder_ = std::move(outer);
+  builder_.facts = std::move(facts);
+  builder_.site = site;
   BOOST_OUTCOME_TRY(signature.solutions, plan_solutions(signature));
   return &definition.signature.emplace(std::move(signature));
 }

@@ -70,6 +70,11 @@ Result<Shape> broadcast_shapes(Builder& builder, const Shape& a, const Shape& b)
     DimExpr& size = result[result.size() - back];
     size = x == 1 ? y : x;
     if (x == y || x == 1 || y == 1) continue;
+    const std::pair<DimExpr, DimExpr> pair = std::minmax(x, y);
+    if (const auto known = builder.facts.broadcasts.find(pair); known != builder.facts.broadcasts.end()) {
+      size = known->second;
+      continue;
+    }
     const NumberExpr x_is_one = builder.equal(x, 1);
     const NumberExpr y_is_one = builder.equal(y, 1);
     const auto message =
@@ -80,6 +85,7 @@ Result<Shape> broadcast_shapes(Builder& builder, const Shape& a, const Shape& b)
     const bool x_stays = is_literally(x_is_one, false);
     const bool y_stays = is_literally(y_is_one, false);
     size = x_stays && y_stays ? plainer(x, y) : x_stays ? x : y_stays ? y : broadcast(x, y);
+    builder.facts.broadcasts.emplace(pair, size);
   }
   return result;
 }

@@ -168,9 +168,11 @@ class Lexer {
 
   [[nodiscard]] std::size_t name_length() const {
     std::size_t length = 0;
-    while (const auto point = first_code_point(rest_.substr(length))) {
-      if (!is_letter(point->value) && !is_digit(point->value)) break;
-      length += point->bytes;
+    while (length < rest_.size()) {
+      const auto byte = static_cast<unsigned char>(rest_[length]);
+      const CodePoint point = byte < 0x80 ? CodePoint{byte, 1} : first_code_point(rest_.substr(length)).value();
+      if (!is_letter(point.value) && !is_digit(point.value)) break;
+      length += point.bytes;
     }
     return length;
   }

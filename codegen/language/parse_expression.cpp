@@ -45,7 +45,8 @@ constexpr std::string_view no_matrix_product =
 
 std::optional<Operator> operator_spelled(std::string_view symbol) {
   for (const Operator& row : operators) {
-    if (info(row.op).symbol == symbol) return row;
+    const std::string_view spelling = op_table[row.op.row].symbol;
+    if (symbol.starts_with(spelling[0]) && symbol == spelling) return row;
   }
   return std::nullopt;
 }

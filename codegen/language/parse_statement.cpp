@@ -2,6 +2,7 @@
 #include <array>
 #include <set>
 
+#include "codegen/language/limits.hpp"
 #include "codegen/language/parser.hpp"
 
 namespace fuseplan::syntax {
@@ -49,13 +50,6 @@ Result<void> Parser::run() && {
   }
   if (error_) return std::move(*error_);
   return success();
-}
-
-const Token& Parser::peek(std::size_t ahead) const { return tokens_[std::min(next_ + ahead, tokens_.size() - 1)]; }
-
-bool Parser::at(std::string_view text, std::size_t ahead) const {
-  const Token& token = peek(ahead);
-  return (token.kind == TokenKind::punctuation || token.kind == TokenKind::keyword) && token.text == text;
 }
 
 const Token& Parser::take() {
@@ -148,6 +142,9 @@ std::vector<Parameter> Parser::parameters() {
     }
     if (!keyword_only && !parameter.default_value && !result.empty() && result.back().default_value) {
       fail(parameter.where, fmt::format("'{}' has no default, but follows a parameter with one", parameter.name));
+    }
+    if (result.size() == limits::parameters) {
+      fail(parameter.where, fmt::format("there are more parameters than the limit of {}", limits::parameters));
     }
     result.push_back(parameter);
   } while (accept(","));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "codegen/language/lexer.hpp"
 #include "codegen/language/syntax.hpp"
 
@@ -16,8 +18,14 @@ class Parser {
 
  private:
   // Tokens and statements: parse_statement.cpp.
-  [[nodiscard]] const Token& peek(std::size_t ahead = 0) const;
-  [[nodiscard]] bool at(std::string_view text, std::size_t ahead = 0) const;
+  [[nodiscard]] const Token& peek(std::size_t ahead = 0) const {
+    return tokens_[std::min(next_ + ahead, tokens_.size() - 1)];
+  }
+  [[nodiscard]] bool at(std::string_view text, std::size_t ahead = 0) const {
+    const Token& token = peek(ahead);
+    const bool is_fixed = token.kind == TokenKind::punctuation || token.kind == TokenKind::keyword;
+    return is_fixed && token.text[0] == text[0] && token.text == text;
+  }
   [[nodiscard]] bool at(TokenKind kind) const { return peek().kind == kind; }
   const Token& take();
   bool accept(std::string_view text);

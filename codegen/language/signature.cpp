@@ -30,11 +30,8 @@ std::optional<Solution> solve(const Equation& equation, const Names& unbound) {
     if (power > 1) return std::nullopt;
     (power == 1 ? scale : rest).push_back(std::move(term));
   }
-  Solution solution{unknown.name, equation.parameter, equation.axis, 0,
+  Solution solution{unknown.name, equation.parameter, equation.axis, DimExpr::sum(0, std::move(scale)),
                     DimExpr::sum(equation.size.constant_term(), std::move(rest))};
-  for (Term& term : scale) {
-    solution.scale = solution.scale + (term.factors.empty() ? DimExpr(term.coefficient) : DimExpr::sum(0, {term}));
-  }
   const auto holds_unknown = [&](const DimExpr& part) { return std::ranges::any_of(symbols_of(part), is_unknown); };
   if (holds_unknown(solution.scale) || holds_unknown(solution.rest)) return std::nullopt;
   return solution;

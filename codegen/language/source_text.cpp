@@ -74,6 +74,10 @@ Result<void> check_encoding(std::string_view text) {
   text = without_byte_order_mark(text);
   Location place{1, 1};
   while (!text.empty()) {
+    const auto plain = std::ranges::find_if(text, [](char c) { return c < ' ' || c > '~'; }) - text.begin();
+    text.remove_prefix(plain);
+    place.column += static_cast<std::int32_t>(plain);
+    if (text.empty()) break;
     if (const std::size_t length = line_end_length(text)) {
       text.remove_prefix(length);
       place = {place.line + 1, 1};

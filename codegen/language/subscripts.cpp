@@ -72,7 +72,10 @@ Result<Interpreter::Index> Interpreter::read_index(Frame& frame, ExprId id, Loca
     enter(frame, expr.where, {});
     if (whole && values.size() == 1) {
       const Value only = values[0];
-      if (const auto* ids = only.as<Tensor>()) return Index{*ids, {}};
+      if (const auto* ids = only.as<Tensor>()) {
+        index.ids = *ids;
+        break;
+      }
       if (only.is<Sequence>() && !only.as<Sequence>()->is_list) values = *only.as<Sequence>()->items;
     }
     for (const Value& value : values) {

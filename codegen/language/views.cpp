@@ -11,7 +11,7 @@ namespace {
 DimExpr from_front(const Builder& builder, const DimExpr& bound, const DimExpr& size) {
   if (bound == size || builder.non_negative(bound)) return bound;
   if (builder.non_negative(-bound - 1)) return bound + size;
-  const DimExpr is_negative = minimum(maximum(-bound, 0), 1);
+  const DimExpr is_negative = builder.lesser(builder.at_least_zero(-bound), 1);
   return bound + size * is_negative;
 }
 
