@@ -62,7 +62,8 @@ def carry(word: str, build: Path, bundle: Path) -> str:
 
 def carry_test(test: dict[str, Any], build: Path, bundle: Path) -> dict[str, Any]:
     env = {name: carry(value, build, bundle) for name, value in test["env"].items() if name != "LD_LIBRARY_PATH"}
-    return {"name": test["name"], "command": [carry(word, build, bundle) for word in test["cmd"]], "env": env}
+    command = [carry(word, build, bundle) for word in test["cmd"]]
+    return {"name": test["name"], "command": command, "env": env, "timeout": max(test["timeout"], 0)}
 
 
 def main() -> None:

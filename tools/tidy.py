@@ -26,7 +26,6 @@ FINDING = re.compile(r"^(?=\S+:\d+:\d+: (?:warning|error): )", re.M)
 
 @dataclass
 class Unit:
-    flags: tuple[str, ...]
     files: list[Path] = field(default_factory=list)
     names: set[str] = field(default_factory=set)
     lines: int = 0
@@ -37,36 +36,38 @@ def local_names(text: str) -> set[str]:
     return {kind or other for kind, other in DECLARATION.findall(scopes)} - {"TEST_CASE", "TEST_CASE_FIXTURE"}
 
 
-def compile_flags(build: Path) -> dict[Path, tuple[str, ...]]:
-    """For each source, the flags that change what the compiler reads."""
-    flags = {}
-    for entry in json.loads((build / "compile_commands.json").read_text()):
-        words = shlex.split(entry["command"])
-        flags[(build / entry["file"]).resolve()] = tuple(w for w in words if w.startswith(("-D", "-std", "-isystem")))
-    return flags
+def compile_flags(build: Path) -> list[str]:
+    """Every flag of the build that changes what the compiler reads."""
+    commands = json.loads((build / "compile_commands.json").read_text())
+    words = (word for entry in commands for word in shlex.split(entry["command"]))
+    return sorted({word for word in words if word.startswith(("-D", "-std", "-isystem"))})
 
 
-def combine(root: Path, files: list[Path], flags: dict[Path, tuple[str, ...]]) -> list[Unit]:
-    """Puts each file into the first unit that has room for it, among those of its top folder."""
-    units: dict[tuple[str, tuple[str, ...]], list[Unit]] = {}
-    for file in files:
-        text = file.read_text()
+def combine(root: Path, files: list[Path]) -> list[Unit]:
+    """Puts each file that no other includes into the first unit that has room for it, among those of its top folder."""
+    texts = {file: file.read_text() for file in files}
+    paths = {path for text in texts.values() for path in re.findall(r'^#include [<"](.*)[>"]', text, re.M)}
+    included = {folder / path for folder in (root, root / "include") for path in paths}
+    units: dict[str, list[Unit]] = {}
+    for file, text in texts.items():
+        if file in included:
+            continue
         # Two programs can't share a unit, so `main` counts as a local name.
         names = local_names(text) | set(re.findall(r"^int (main)\(", text, re.M))
         lines = text.count("\n")
-        # A test's main is a macro's work, which must come before any other reading of doctest.h.
+        # The tests' main is a macro's work, which must come before any other reading of doctest.h.
         folder = str(file) if "DOCTEST_CONFIG_IMPLEMENT" in text else file.relative_to(root).parts[0]
-        candidates = units.setdefault((folder, flags[file]), [])
+        candidates = units.setdefault(folder, [])
         unit = next((u for u in candidates if not u.names & names and u.lines + lines <= MOST_LINES), None)
         if unit is None:
-            candidates.append(unit := Unit(flags[file]))
+            candidates.append(unit := Unit())
         unit.files.append(file)
         unit.names |= names
         unit.lines += lines
     return sorted((unit for group in units.values() for unit in group), key=lambda unit: -unit.lines)
 
 
-def findings(root: Path, files: list[Path], flags: tuple[str, ...]) -> list[str]:
+def findings(root: Path, files: list[Path], flags: list[str]) -> list[str]:
     with tempfile.NamedTemporaryFile("w", suffix=".cpp") as combined:
         combined.writelines(f'#include "{file}"  // NOLINT(bugprone-suspicious-include)\n' for file in files)
         combined.flush()
@@ -86,13 +87,9 @@ def findings(root: Path, files: list[Path], flags: tuple[str, ...]) -> list[str]
 def run_tidy(root: Path, build: Path, files: list[Path], jobs: int) -> bool:
     """Prints each finding in `files`, and in the headers that they include, once. True if there is none."""
     flags = compile_flags(build)
-    for file in files:
-        # A header, or a source that this build leaves out, is read as its nearest neighbour is.
-        neighbours = (source for folder in file.parents for source in flags if source.is_relative_to(folder))
-        flags.setdefault(file, flags[next(neighbours)])
     seen = set()
     with ThreadPoolExecutor(jobs) as pool:
-        for found in pool.map(lambda unit: findings(root, unit.files, unit.flags), combine(root, files, flags)):
+        for found in pool.map(lambda unit: findings(root, unit.files, flags), combine(root, files)):
             for text in found:
                 if (place := text.splitlines()[0]) not in seen:
                     seen.add(place)

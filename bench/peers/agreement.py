@@ -36,7 +36,7 @@ def fused_results(fuseplan: str, workload: Workload, arguments: dict[str, Any], 
 
 
 def require_agreement(fuseplan: str, workload: Workload, peer: Callable[..., Any], device: str) -> None:
-    arguments = random_arguments(workload, workload.check[0], device) | workload.certain
+    arguments: dict[str, Any] = random_arguments(workload, workload.check[0], device) | workload.certain
     ours = fused_results(fuseplan, workload, arguments, device)
     returned = peer(**arguments)
     results = returned if isinstance(returned, tuple) else () if returned is None else (returned,)

@@ -51,9 +51,9 @@ def dropout_add_norm(
 def layer_norm_backward(
     dy: Tensor, x: Tensor, weight: Tensor, mu: Tensor, rstd: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
-    # This is the call that autograd makes. It takes the statistics as f32 on a GPU, and in x's type on a CPU.
+    # This is the call that autograd makes. On a CPU it would add up the columns in bf16.
     if not x.is_cuda:
-        mu, rstd = mu.to(x.dtype), rstd.to(x.dtype)
+        dy, x, weight = dy.float(), x.float(), weight.float()
     dx, dweight, dbias = torch.ops.aten.native_layer_norm_backward(
         dy, x, weight.shape, mu, rstd, weight, weight, [True, True, True]
     )

@@ -1,6 +1,7 @@
 """Runs fuseplan's tests on this machine's GPU, and times its workloads beside a device copy and PyTorch."""
 
 import argparse
+import contextlib
 import importlib.metadata
 import importlib.util
 import os
@@ -60,7 +61,8 @@ def describe_machine(device: str, deadline: Deadline) -> dict[str, str]:
         query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
         machine["GPU and driver"] = run(query, deadline).stdout.strip()
     for package in ("torch", "triton"):
-        machine |= {package: found.version for found in importlib.metadata.distributions(name=package)}
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            machine[package] = importlib.metadata.version(package)
     return machine
 
 
@@ -99,7 +101,7 @@ def run_timed(
 def main() -> int:
     options = parse_options()
     start, deadline = time.monotonic(), Deadline.after(options.seconds)
-    require_working_device(options.device, Deadline.after(60))
+    require_working_device(options.device, Deadline.after(90))
     results = Results(options.device, describe_machine(options.device, deadline))
     results.steps += [Step(part, "all", "skipped", "--skip") for part in options.skip]
     missing = [package for package in ("torch", "safetensors") if importlib.util.find_spec(package) is None]

@@ -35,7 +35,14 @@ class Ended:
         return f"status {self.status}\n{self.stdout[-3000:]}{self.stderr[-3000:]}".strip()
 
 
-def run(command: list[str], deadline: Deadline, env: dict[str, str] | None = None, folder: Path | None = None) -> Ended:
+def run(
+    command: list[str],
+    deadline: Deadline,
+    env: dict[str, str] | None = None,
+    folder: Path | None = None,
+    patience: float = 60,
+) -> Ended:
+    """A program that takes more than `patience` seconds has failed; one that meets the deadline first has not."""
     if deadline.left() == 0:
         return Ended(None)
     with subprocess.Popen(
@@ -50,7 +57,7 @@ def run(command: list[str], deadline: Deadline, env: dict[str, str] | None = Non
         start_new_session=True,
     ) as process:
         try:
-            stdout, stderr = process.communicate(timeout=deadline.left())
+            stdout, stderr = process.communicate(timeout=min(patience, deadline.left()))
             return Ended(process.returncode, stdout, stderr)
         except subprocess.TimeoutExpired:
             pass
@@ -58,4 +65,7 @@ def run(command: list[str], deadline: Deadline, env: dict[str, str] | None = Non
             # Its own children, such as compilers, go with it, so that none disturbs a later timing.
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
-        return Ended(None, *process.communicate())
+        stdout, stderr = process.communicate()
+    if deadline.left() == 0:
+        return Ended(None, stdout, stderr)
+    return Ended(process.returncode, stdout, f"{stderr}\nit was stopped after {patience:g} s")

@@ -87,6 +87,7 @@ def report(results: Results) -> str:
         groups.setdefault((step.stage, step.verdict, reason), []).append(name)
     lines = []
     for (stage, verdict, reason), names in sorted(groups.items()):
+        # A test program that passed is shown with its number of cases.
         listed = "" if verdict == "passed" and stage != "test" else ": " + ", ".join(names)
         lines.append(f"{stage}: {len(names)} {verdict}{reason}{listed}")
     lines.append(f"{results.count('skipped')} steps skipped; {results.wall_seconds:.0f} s in all")

@@ -1,6 +1,7 @@
 """The steps of the suite. A job does some of them, and stops at its deadline."""
 
 import json
+import math
 import shutil
 import sys
 import tempfile
@@ -31,10 +32,10 @@ def run_test(test: dict[str, Any], device: str, deadline: Deadline) -> list[Step
     env = {name: value.replace("@BUNDLE@", str(ROOT)) for name, value in test["env"].items()}
     env |= {"FUSEPLAN_TEST_DEVICE": device, "FUSEPLAN_EXAMPLES": str(ROOT / "examples")}
     with tempfile.TemporaryDirectory() as folder:
-        ended = run(command, deadline, env, Path(folder))
+        ended = run(command, deadline, env, Path(folder), test["timeout"] or math.inf)
     if ended.status == SKIPPED_STATUS:
         return [Step("test", test["name"], "skipped", ended.stdout.strip())]
-    return [judge("test", test["name"], ended, f"{tally(ended.stdout, True).passed} cases")]
+    return [judge("test", test["name"], ended, str(tally(ended.stdout, True).passed))]
 
 
 def test_jobs(device: str) -> list[Job]:
@@ -69,9 +70,9 @@ def sanitizer_jobs(workloads: list[Workload], device: str) -> list[Job]:
         reason = "compute-sanitizer is not on the PATH" if device == "cuda" else "compute-sanitizer needs a GPU"
         return [lambda _: [Step("memcheck", "all", "skipped", reason), Step("racecheck", "all", "skipped", reason)]]
     # A workload's first size to check is mostly a round one, and its second a ragged one, where accesses may stray.
-    return [partial(run_sanitizer, "memcheck", each, each.check[:2][-1]) for each in workloads] + [
-        partial(run_sanitizer, "racecheck", each, each.check[0]) for each in workloads
-    ]
+    cases = [("memcheck", each, each.check[:2][-1]) for each in workloads]
+    cases += [("racecheck", each, each.check[0]) for each in workloads]
+    return [partial(run_sanitizer, *case) for case in cases]
 
 
 def measure(workload: Workload, size: str, device: str, deadline: Deadline) -> tuple[Step, Measurement | None]:
@@ -99,7 +100,7 @@ class Peers:
             steps.append(judge(f"peer {action}", name, ended))
 
         while tasks:
-            ended = run([*command, *tasks], deadline, env, ROOT / "bench")
+            ended = run([*command, *tasks], deadline, env, ROOT / "bench", patience=math.inf)
             answers = [json.loads(line) for line in ended.stdout.splitlines() if line.startswith('{"task"')]
             for answer in answers:
                 self.seconds[answer["task"]] = answer["seconds"]

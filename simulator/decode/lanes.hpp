@@ -33,7 +33,7 @@ template <class T>
 [[gnu::always_inline]] inline Stored<T> to_stored(T value) {
   if constexpr (std::is_same_v<T, float>) {
     // A GPU gives this one NaN, which breaks bit tricks that the host's NaN would survive.
-    return value == value ? std::bit_cast<u32>(value) : 0x7fffffffU;
+    return value == value ? std::bit_cast<u32>(value) : 0x7fffffffU;  // NOLINT(misc-redundant-expression)
   } else if constexpr (std::is_same_v<T, double>) {
     return std::bit_cast<u64>(value);
   } else {

@@ -69,7 +69,7 @@ void run_load(const Step& step, const Access& access) {
       for_each_lane(step.lanes, [&](u32 lane) {
         T value;
         std::memcpy(&value, sources[lane] + element * sizeof(T), sizeof(T));
-        values[lane] = value;
+        values[lane] = value;  // NOLINT(bugprone-signed-char-misuse): ld.s8 extends the sign.
       });
     }
   });

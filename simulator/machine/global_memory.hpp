@@ -29,7 +29,7 @@ struct Allocation {
   [[nodiscard]] bool holds(u64 address, u64 count) const { return count <= bytes && address - base <= bytes - count; }
 
   /// The line at `offset`, brought up to date for `launch`.
-  Line& line(u64 offset, u32 launch) {
+  Line& line(u64 offset, u32 launch) {  // NOLINT(readability-make-member-function-const): it changes the shadow.
     Line& line = reinterpret_cast<Line*>(shadow.get())[offset / line_bytes];
     if (line.launch != launch) refresh(line, offset / line_bytes * line_bytes, launch);
     return line;

@@ -12,6 +12,8 @@ if missing := [name for name in ("pytest", "numpy", "ml_dtypes", "safetensors") 
 
 sys.dont_write_bytecode = True
 
+sys.path += [str(Path(__file__).parents[2] / folder) for folder in ("bench", "tools")]
+
 import pytest  # noqa: E402
 
 sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", str(Path(__file__).parent), *sys.argv[1:]]))
