@@ -34,6 +34,7 @@ planner_library = static_library(
   'partition/piece.cpp',
   'partition/push_down.cpp',
   'partition/resolve_broadcasts.cpp',
+  'partition/roots.cpp',
   'partition/show.cpp',
   'partition/split_reductions.cpp',
   'pipeline.cpp',

@@ -1,11 +1,12 @@
-//! Reductions. A fold has `add` for one element, `merge` for another fold and `result`. Merging is symmetric to the
-//! last bit, so every thread of a group ends with the same value.
+//! Reductions. A fold has `add` for one element (or a sum's for a product), `merge` for another fold and `result`.
+//! Merging is symmetric to the last bit, so every thread of a group ends with the same value.
 
 // Sum:
 template <class T>
 struct Sum {
   T total = 0;
   __device__ void add(T x) { total += x; }
+  __device__ void add(T a, T b) { total = fma(a, b, total); }
   __device__ void merge(Sum other) { add(other.total); }
   __device__ T result() const { return total; }
 };
@@ -23,8 +24,8 @@ template <class T>
 struct LongSum {
   T total = 0, run = 0;
   unsigned count = 0;
-  __device__ void add(T x) {
-    run += x;
+  __device__ void add(T a, T b = 1) {
+    run = fma(a, b, run);
     if (++count % 64 == 0) total = result(), run = 0;
   }
   __device__ void merge(LongSum other) { total = result() + other.result(), run = 0; }

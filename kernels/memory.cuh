@@ -8,6 +8,10 @@ struct alignas(Bytes) Vector {
   __device__ T operator[](int i) const {
     if constexpr (sizeof(T) == 8) {
       return bit_cast<T>((unsigned long long)words[2 * i + 1] << 32 | words[2 * i]);
+    } else if constexpr (sizeof(T) == 2) {
+      unsigned short low, high;
+      asm("mov.b32 {%0, %1}, %2;" : "=h"(low), "=h"(high) : "r"(words[i / 2]));
+      return bit_cast<T>(i % 2 ? high : low);
     } else {
       return bit_cast<T>(words[i * sizeof(T) / 4] >> i * sizeof(T) % 4 * 8);
     }
@@ -41,10 +45,16 @@ __device__ Vector<T, N, Bytes> rounded(const float (&values)[N]) {
   return result;
 }
 
-// store:
+// store: as CUDA's own vector types, which the compiler does not split up.
 template <class T, int N, int Bytes>
 __device__ void store(T* to, Vector<T, N, Bytes> values) {
-  *reinterpret_cast<Vector<T, N, Bytes>*>(to) = values;
+#pragma unroll
+  for (int i = 0; i < N * sizeof(T) / Bytes; ++i) {
+    const unsigned* const w = values.words + i * Bytes / 4;
+    if constexpr (Bytes == 16) __stwb(reinterpret_cast<uint4*>(to) + i, uint4{w[0], w[1], w[2], w[3]});
+    if constexpr (Bytes == 8) __stwb(reinterpret_cast<uint2*>(to) + i, uint2{w[0], w[1]});
+    if constexpr (Bytes == 4) reinterpret_cast<unsigned*>(to)[i] = w[0];
+  }
 }
 
 // scatter: a store that other threads may make too. It is volatile, so that one of them wins and there is no race.
@@ -77,29 +87,34 @@ extern __shared__ __align__(16) char shared_space[];
 // aligned_like: the first address in `space` that lies as far past a 16-byte boundary as `row` does.
 template <class T>
 __device__ T* aligned_like(const T* row, char* space) {
-  return reinterpret_cast<T*>(space + reinterpret_cast<u64>(row) % 16);
+  return reinterpret_cast<T*>(space + unsigned(reinterpret_cast<u64>(row)) % 16);
 }
 
 // copy_row: copies between two rows that are aligned alike, in 16-byte chunks but for their ragged ends. At least a
 // warp takes part.
 template <int Threads, bool ToShared, class T>
-__device__ void copy_row(T* to, const T* from, int count, int thread) {
-  constexpr int width = 16 / sizeof(T);
-  const int head = min(count, int(-reinterpret_cast<u64>(ToShared ? from : to) % 16 / sizeof(T)));
-  const int tail = count - (count - head) % width;
+__device__ void copy_row(T* to, const T* from, unsigned count, unsigned thread) {
+  using Chunk = Vector<char, 16, 16>;
+  const unsigned bytes = count * sizeof(T);
+  const unsigned head = min(bytes, -unsigned(reinterpret_cast<u64>(ToShared ? from : to)) % 16);
+  const unsigned tail = bytes - (bytes - head) % 16;
+  char* const target = reinterpret_cast<char*>(to);
+  const char* const source = reinterpret_cast<const char*>(from);
 #pragma unroll 1
-  for (int i = head + thread * width; i < tail; i += Threads * width) {
+  for (unsigned at = head + 16 * thread; at < tail; at += 16 * Threads) {
 #if __CUDA_ARCH__ >= 800
     if constexpr (ToShared) {
-      const unsigned target = __cvta_generic_to_shared(to + i);
-      asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(target), "l"(from + i) : "memory");
+      const unsigned place = unsigned(__cvta_generic_to_shared(to)) + at;
+      asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(place), "l"(source + at) : "memory");
       continue;
     }
 #endif
-    *reinterpret_cast<Vector<T, width, 16>*>(to + i) = *reinterpret_cast<const Vector<T, width, 16>*>(from + i);
+    *reinterpret_cast<Chunk*>(target + at) = *reinterpret_cast<const Chunk*>(source + at);
   }
-  const int edge = thread < 16 ? thread : tail + thread - 16;
-  if (edge < (thread < 16 ? head : count)) to[edge] = from[edge];
+  if (thread >= 32) return;
+  const unsigned edge = thread % 16 * sizeof(T) + (thread < 16 ? 0 : tail);
+  if (edge < (thread < 16 ? head : bytes))
+    *reinterpret_cast<T*>(target + edge) = *reinterpret_cast<const T*>(source + edge);
 }
 
 // stage: starts to copy a row to shared memory, and gives its place there.

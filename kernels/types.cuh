@@ -28,7 +28,11 @@ __device__ To bit_cast(const From& from) {
 struct bf16 {
   unsigned short bits;
 };
-__device__ float to_f32(bf16 x) { return __uint_as_float(unsigned(x.bits) << 16); }
+__device__ float to_f32(bf16 x) {
+  float y;
+  asm("mov.b32 %0, {0, %1};" : "=f"(y) : "h"(x.bits));
+  return y;
+}
 
 // f16: IEEE half precision.
 struct f16 {
@@ -114,11 +118,23 @@ __device__ unsigned pack_f8e5m2(float low, float high) {
 #endif
 }
 
-// to_bf16:
-__device__ bf16 to_bf16(float x) { return {(unsigned short)pack_bf16(x, 0)}; }
+// to_bf16: with the instruction for a pair, which runs at full rate.
+__device__ bf16 to_bf16(float x) {
+#if __CUDA_ARCH__ >= 800
+  unsigned pair;
+  asm("cvt.rn.bf16x2.f32 %0, 0f00000000, %1;" : "=r"(pair) : "f"(x));
+  return {(unsigned short)pair};
+#else
+  return {(unsigned short)pack_bf16(x, 0)};
+#endif
+}
 
 // to_f16:
-__device__ f16 to_f16(float x) { return {(unsigned short)pack_f16(x, 0)}; }
+__device__ f16 to_f16(float x) {
+  f16 y;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(y.bits) : "f"(x));
+  return y;
+}
 
 // to_f8e4m3:
 __device__ f8e4m3 to_f8e4m3(float x) { return {u8(pack_f8e4m3(x, 0))}; }

@@ -62,7 +62,24 @@ Expr ValueWriter::load(ValueId id, const Load& load) {
   const bool is_staged = row != staged.end();
   Expr result;
   const std::string from = is_staged ? row->second : pointer(load.buffer);
-  result.text = fmt::format("{}[{}]", from, result.use(writer_.index(is_staged ? in_row : place(load.address))));
+  const Index address = is_staged ? in_row : place(load.address);
+  const bool plain = lookups_in(address).empty();
+  if (const auto straddle = plain ? find_straddle(address, walk.lanes, writer_.oracle) : std::nullopt) {
+    const auto declared = [&](std::string_view type, std::string_view hint, const std::string& base,
+                              const Index& index) {
+      Expr part;
+      part.text = base + part.use(writer_.index(index), Binding::sum);
+      return result.use(writer_.declare(type, hint, part));
+    };
+    const std::string left = declared(writer_.index_type(), "left", "", straddle->left);
+    const std::string before = declared("auto", hint_for(id) + "_here", from + " + ", straddle->before);
+    const std::string after = declared("auto", hint_for(id) + "_next", from + " + ", straddle->after);
+    const std::string lane = result.use(writer_.index(coordinate(lane_coordinate, walk.lanes)));
+    result.text =
+        fmt::format("({} < {} ? {} : {})[{}]", lane, left, before, after, writer_.index(straddle->offset).text);
+  } else {
+    result.text = fmt::format("{}[{}]", from, result.use(writer_.index(address)));
+  }
   if (load.mask) {
     result.text = fmt::format("{} ? {} : {}()", result.use(value(*load.mask), Binding::sum), result.text, type_of(id));
     result.binding = Binding::loose;

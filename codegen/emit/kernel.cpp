@@ -37,7 +37,10 @@ Statements emit_piece(const KernelContext& context, const ScheduledPiece& part, 
   (schedule.layout == Layout::tiles ? write_tiles : write_rows)(context, *piece, schedule);
 
   PieceSummary summary{describe(schedule), {}, schedule.blocks};
-  for (const Store& store : piece->stores) summary.writes.push_back(context.buffers[store.buffer].name);
+  for (const Store& store : piece->stores) {
+    const std::string& name = context.buffers[store.buffer].name;
+    if (std::ranges::count(summary.writes, name) == 0) summary.writes.push_back(name);
+  }
   kernel.pieces.push_back(std::move(summary));
   kernel.blocks = kernel.blocks + schedule.blocks;
   kernel.shared_bytes = maximum(kernel.shared_bytes, writer.take_shared_bytes());

@@ -77,6 +77,10 @@ class RowWriter {
     const DimExpr segment = floor_divide(schedule_.segment, step_lanes_);
     Course course{schedule_.walk, first_ + member_, schedule_.row_threads, schedule_.slots};
     course.lanes_of_its_own = !by_columns_;
+    course.full_slots = schedule_.full_slots;
+    course.live = live;
+    // Four vectors from global memory, or eight single elements, are in flight at once.
+    course.unrolled = schedule_.walk.lanes == 1 ? 8 : schedule_.staged.empty() ? 4 : 1;
     course.steps = ceil_divide(segment, schedule_.row_threads);
     std::string end = text(floor_divide(frame_.length, step_lanes_));
     if (schedule_.parts != 1 && schedule_.slots == 0) end = smaller(end, text(first_ + segment));
@@ -224,11 +228,15 @@ class RowWriter {
   /// A fold's kind and operand; a running sum starts from a plain one.
   [[nodiscard]] RowFold fold_of(ValueId id) const {
     const auto* fold = std::get_if<RowFold>(&piece_.formula[id].form);
-    return fold != nullptr ? *fold : RowFold{Fold::sum, std::get<RunningSum>(piece_.formula[id].form).operand};
+    return fold != nullptr ? *fold : RowFold{Fold::sum, std::get<RunningSum>(piece_.formula[id].form).operand, false};
   }
 
   std::string type_of_fold(ValueId id) {
     return values_.fold_type(fold_of(id).fold, piece_.formula[fold_of(id).operand].dtype, schedule_.long_sums);
+  }
+
+  void accumulate(const std::string& accumulator, const RowFold& fold) {
+    values_.for_each_lane(fmt::format("{}.add({});", accumulator, values_.element_for(fold, frame_.column).text));
   }
 
   void write_sweep(const Sweep& sweep) {
@@ -243,14 +251,13 @@ class RowWriter {
     Statements copies = stage_stores(sweep);
     const auto body = [&] {
       for (std::size_t at = 0; at < sweep.folds.size(); ++at) {
-        const RowFold fold = fold_of(sweep.folds[at]);
-        values_.accumulate(fold.fold, accumulators[at], fold.operand, frame_.column);
+        accumulate(accumulators[at], fold_of(sweep.folds[at]));
       }
       std::vector<std::size_t> stores;
       for (const std::size_t at : sweep.stores) {
         const Store& store = piece_.stores[at];
         if (store.span == Span::element) stores.push_back(at);
-        if (store.span == Span::column) values_.accumulate(store.column_fold, column_folds_.at(at), store.value, 0);
+        if (store.span == Span::column) accumulate(column_folds_.at(at), {store.column_fold, store.value, false});
       }
       values_.store(stores);
     };

@@ -46,39 +46,56 @@ Statements Sweeper::step(const Course& course, const std::function<void()>& body
 
 void Sweeper::loop(const Course& course, const std::function<void()>& body, bool with_held) {
   const std::string start = writer_.index(course.start).within(Binding::sum);
-  const std::string& k = writer_.slot;
-  const Expr inside{step_, Binding::atom, writer_.local("").scopes << 1};
-  writer_.define(step_coordinate, inside);
+  const std::uint32_t inside = writer_.local("").scopes << 1;
+  writer_.define(step_coordinate, {step_, Binding::atom, inside});
+  writer_.define(slot_coordinate, {writer_.slot, Binding::atom, inside});
   if (course.slots == 0) {
-    Statements statements = step(course, body, with_held);
-    const bool counts =
-        uses_word(statements, fmt::format("[({} * ", k)) || uses_word(statements, fmt::format("[{} * ", k));
-    const std::string advance = course.stride == 1 ? "++" + step_ : fmt::format("{} += {}", step_, course.stride);
-    const std::string head =
-        fmt::format("for ({0} {1} = {2}{3}; {1} < {4}; {5}{6})", writer_.index_type(), step_, start,
-                    counts ? fmt::format(", {} = 0", k) : "", course.end, advance, counts ? ", ++" + k : "");
-    constexpr int loads_in_flight = 4;
-    writer_.loop(head, std::move(statements), with_held ? loads_in_flight : 1);
+    rolled_loop(course, start, step(course, body, with_held));
+  } else if (course.conditions.empty()) {
+    unrolled_loop(course, start, step(course, body, with_held));
+  } else {
+    // What the conditions declare stands before the guarded block, which takes over their scope's number.
+    // Nothing that differs between threads may move out of it.
+    std::vector<std::string> tests;
+    writer_.define(member_coordinate, {start, Binding::atom, inside});
+    writer_.open();
+    for (const Index& condition : course.conditions) tests.push_back(writer_.test(condition).text);
+    std::ranges::move(std::exchange(writer_.innermost().names, {}), std::back_inserter(around_sweep().names));
+    Statements statements = writer_.close();
+    statements.push_back(block(fmt::format("if ({})", fmt::join(tests, " && ")), step(course, body, with_held)));
+    writer_.loop(count_to(course.slots), std::move(statements), 0);
+  }
+}
+
+std::string Sweeper::count_to(int slots) const {
+  return fmt::format("for (int {0} = 0; {0} < {1}; ++{0})", writer_.slot, slots);
+}
+
+void Sweeper::rolled_loop(const Course& course, const std::string& start, Statements body) {
+  const std::string& k = writer_.slot;
+  const bool counts = uses_word(body, fmt::format("[({} * ", k)) || uses_word(body, fmt::format("[{} * ", k));
+  const std::string advance = course.stride == 1 ? "++" + step_ : fmt::format("{} += {}", step_, course.stride);
+  writer_.loop(fmt::format("for ({0} {1} = {2}{3}; {1} < {4}; {5}{6})", writer_.index_type(), step_, start,
+                           counts ? fmt::format(", {} = 0", k) : "", course.end, advance, counts ? ", ++" + k : ""),
+               std::move(body), course.unrolled);
+}
+
+void Sweeper::unrolled_loop(const Course& course, const std::string& start, Statements body) {
+  const std::string& k = writer_.slot;
+  const std::string offset = course.slots == 1 ? "" : fmt::format(" + {} * {}", course.stride, k);
+  const std::string declaration = fmt::format("const {} {} = {}{}", writer_.index_type(), step_, start, offset);
+  if (course.slots == 1) {
+    writer_.add(block(fmt::format("if ({}; {} < {})", declaration, step_, course.end), std::move(body)));
     return;
   }
-  std::vector<std::string> tests;
-  if (!course.end.empty()) tests.push_back(fmt::format("{} < {}", step_, course.end));
-  writer_.open();
-  for (const Index& condition : course.conditions) tests.push_back(writer_.test(condition).text);
-  // The conditions' own declarations stand outside the guarded block, which takes over their scope's number.
-  Scope header = std::move(writer_.innermost());
-  writer_.scopes().pop_back();
-  Statements statements = std::move(header.shared);
-  const std::string offset = course.slots == 1 ? "" : fmt::format(" + {} * {}", course.stride, k);
-  statements.insert(statements.begin(),
-                    {fmt::format("const {} {} = {}{};", writer_.index_type(), step_, start, offset)});
-  statements.push_back(block(fmt::format("if ({})", fmt::join(tests, " && ")), step(course, body, with_held)));
-  std::ranges::move(header.names, std::back_inserter(writer_.innermost().names));
-  if (course.slots == 1) {
-    writer_.add(block("", std::move(statements)));
-  } else {
-    writer_.loop(fmt::format("for (int {0} = 0; {0} < {1}; ++{0})", k, course.slots), std::move(statements), 0);
-  }
+  // The full slots run straight through, and each later one follows only from the one before, so that the compiler
+  // works out each address once.
+  const std::string late = course.full_slots > 0 ? fmt::format("{} >= {} && ", k, course.full_slots) : "";
+  body.insert(body.begin(), {{declaration + ";"}, {fmt::format("if ({}{} >= {}) break;", late, step_, course.end)}});
+  const bool guarded = course.full_slots > 0 && !course.live.empty();
+  if (guarded) writer_.open();
+  writer_.loop(count_to(course.slots), std::move(body), 0);
+  if (guarded) writer_.add(block(fmt::format("if ({})", course.live), writer_.close()));
 }
 
 std::string Sweeper::array(const Course& course, Scope& home, std::string_view type, int bytes, std::string_view hint,

@@ -13,6 +13,9 @@ struct Course {
   std::string end;     ///< The steps stop below this, if it is given.
   Indices conditions;  ///< A step is skipped unless each of these, placed, is at least 0.
   DimExpr steps;       ///< The most that a rolled loop takes.
+  int full_slots = 0;  ///< These first steps are below `end` wherever `live` holds.
+  std::string live;
+  int unrolled = 1;  ///< How many steps of a rolled loop go together.
   bool lanes_of_its_own = true;
 };
 
@@ -43,6 +46,9 @@ class Sweeper {
  private:
   Statements step(const Course& course, const std::function<void()>& body, bool with_held);
   void loop(const Course& course, const std::function<void()>& body, bool with_held);
+  void rolled_loop(const Course& course, const std::string& start, Statements body);
+  void unrolled_loop(const Course& course, const std::string& start, Statements body);
+  [[nodiscard]] std::string count_to(int slots) const;
   Scope& around_sweep() { return writer_.scopes()[writer_.scopes().size() - 2]; }
 
   Writer& writer_;

@@ -26,30 +26,42 @@ void write_tiles(const KernelContext& kernel, const Piece& piece, const Schedule
   const Course drain = course_of(tiling.drain);
 
   Sweeper filler(kernel, piece, block_threads);
-  filler.preload(fill, tiling.crossing);
-  std::vector<std::string> tiles;
-  for (const ValueId id : tiling.crossing) {
-    const std::string space =
-        writer.reserve_shared((tiling.elements * info(piece.formula[id].dtype).bytes + 15) / 16 * 16LL);
-    tiles.push_back(writer.name(filler.values.hint_for(id) + "_tile"));
-    writer.line("{0}* const {1} = reinterpret_cast<{0}*>({2});", filler.values.type_of(id), tiles.back(), space);
+  std::map<ValueId, std::string> tiles;
+  const auto reserve = [&](ValueId id) {
+    tiles[id] = writer.name(filler.values.hint_for(id) + "_tile");
+    return writer.reserve_shared((tiling.elements * info(piece.formula[id].dtype).bytes + 15) / 16 * 16LL + 16);
+  };
+  for (const auto& [id, start] : tiling.copied) {
+    const std::string space = reserve(id);
+    const std::string from = filler.values.pointer(std::get<Load>(piece.formula[id].form).buffer);
+    const std::string offset = writer.index(start).within(Binding::sum);
+    const std::string remaining = writer.index(tiling.remaining).text;
+    writer.line("const {}* const {} = stage<{}>({}, {} + {}, minimum<{}>({}, {}), threadIdx.x);",
+                filler.values.type_of(id), tiles[id], block_threads, space, from, offset, writer.index_type(),
+                tiling.cells, remaining);
   }
-  filler.sweep(fill, [&] {
-    const std::string cell = writer.index(filler.values.place(tiling.fill.shared)).text;
-    for (std::size_t at = 0; at < tiles.size(); ++at) {
-      filler.values.for_each_lane(
-          fmt::format("{}[{}] = {};", tiles[at], cell, filler.values.value(tiling.crossing[at]).text));
-    }
-  });
+  filler.preload(fill, tiling.crossing);
+  for (const ValueId id : tiling.crossing) {
+    const std::string space = reserve(id);
+    writer.line("{0}* const {1} = reinterpret_cast<{0}*>({2});", filler.values.type_of(id), tiles[id], space);
+  }
+  if (!tiling.crossing.empty()) {
+    filler.sweep(fill, [&] {
+      const std::string cell = writer.index(filler.values.place(tiling.fill.shared)).text;
+      for (const ValueId id : tiling.crossing) {
+        filler.values.for_each_lane(fmt::format("{}[{}] = {};", tiles[id], cell, filler.values.value(id).text));
+      }
+    });
+  }
 
   Sweeper drainer(kernel, piece, block_threads);
   drainer.preload(drain, schedule.preloaded);
-  writer.line("__syncthreads();");
-  for (std::size_t at = 0; at < tiles.size(); ++at) {
-    drainer.hold(tiling.crossing[at], [&, at] {
+  writer.line("{}();", tiling.copied.empty() ? "__syncthreads" : "wait_for_stages");
+  for (const auto& tile : tiles) {
+    drainer.hold(tile.first, [&] {
       Expr element;
       element.text =
-          fmt::format("{}[{}]", tiles[at], element.use(writer.index(drainer.values.place(tiling.drain.shared))));
+          fmt::format("{}[{}]", tile.second, element.use(writer.index(drainer.values.place(tiling.drain.shared))));
       return element;
     });
   }

@@ -33,13 +33,18 @@ ValueWriter::ValueWriter(const KernelContext& kernel, const Piece& piece)
   std::vector<bool> seen(formula_.size());
   const auto note = [&](const ValueIds& operands, Varying user) {
     for (const ValueId id : operands) {
-      const bool invariant = (user & ~formula_[id].varying) != 0 && std::holds_alternative<Compute>(formula_[id].form);
+      const bool invariant =
+          (user & ~formula_[id].varying) != 0 && !std::holds_alternative<Position>(formula_[id].form);
       named_[id] = named_[id] || seen[id] || invariant;
       seen[id] = true;
     }
   };
   for (ValueId id = 0; id < formula_.size(); ++id) {
-    if (used[id]) note(operands_of(formula_[id].form), formula_[id].varying);
+    if (!used[id]) continue;
+    note(operands_of(formula_[id].form), formula_[id].varying);
+    // Inside `?:`, a load or a call would become a branch.
+    const auto* step = std::get_if<Compute>(&formula_[id].form);
+    if (step != nullptr && step->op == "where"_op) note({step->operands[1], step->operands[2]}, 0);
   }
   for (const Store& each : piece.stores) note(operands_of(each), formula_[each.value].varying);
 }
@@ -68,7 +73,8 @@ Expr ValueWriter::value(ValueId id) {
   Expr result = compute(id);
   const Value& value = formula_[id];
   const bool trivial =
-      std::holds_alternative<Number>(value.form) || result.text.find_first_of(" (") == std::string::npos;
+      std::holds_alternative<Number>(value.form) ||
+      (result.text.find_first_of(" (") == std::string::npos && (result.per_lane || !result.text.ends_with(']')));
   const bool users_own = !kernel_.graph[value.node].name.empty() && std::holds_alternative<Compute>(value.form);
   if (!trivial && (named_[id] || users_own || result.text.size() > longest_inline)) {
     result = writer_.declare(type_of(id), hint_for(id), result);
@@ -184,10 +190,14 @@ void ValueWriter::for_each_lane(std::string statement) {
   (scope.lanes > 1 ? scope.per_lane : scope.shared).push_back({std::move(statement)});
 }
 
-void ValueWriter::accumulate(Fold fold, const std::string& accumulator, ValueId operand, const Index& position) {
-  std::string arguments = value(operand).text;
-  if (fold == Fold::argmax || fold == Fold::argmin) arguments += ", " + writer_.index(place(position)).text;
-  for_each_lane(fmt::format("{}.add({});", accumulator, arguments));
+Expr ValueWriter::element_for(const RowFold& fold, const Index& position) {
+  Expr element;
+  for (const ValueId part : fold.fuses ? operands_of(formula_[fold.operand].form) : ValueIds{fold.operand}) {
+    element.text += (element.text.empty() ? "" : ", ") + element.use(value(part));
+  }
+  if (fold.fold == Fold::argmax || fold.fold == Fold::argmin)
+    element.text += ", " + writer_.index(place(position)).text;
+  return element;
 }
 
 Expr ValueWriter::serial_fold(ValueId id, const SerialFold& fold) {
@@ -205,11 +215,12 @@ Expr ValueWriter::serial_fold(ValueId id, const SerialFold& fold) {
   if (outer.lanes == 1) writer_.define_lanes();
   const Expr counter = writer_.local(writer_.name("n"));
   writer_.define(fold.counter.id, counter);
-  const Expr element = value(fold.operand);
+  const Expr element =
+      element_for({fold.fold, fold.operand, fold.fuses}, coordinate(fold.counter.id, fold.counter.extent));
   const bool per_lane = outer.lanes > 1 && element.per_lane;
   if (outer.lanes > 1 && !per_lane) writer_.innermost().lanes = 1;
   const std::string target = per_lane ? fmt::format("{}[{}]", accumulator, writer_.lane) : accumulator;
-  accumulate(fold.fold, target, fold.operand, coordinate(fold.counter.id, fold.counter.extent));
+  for_each_lane(fmt::format("{}.add({});", target, element.text));
   Statements body = writer_.close();
   walk = outer;
 

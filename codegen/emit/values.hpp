@@ -36,9 +36,9 @@ class ValueWriter {
   /// Runs a statement once for each lane.
   void for_each_lane(std::string statement);
 
-  /// The device type that does a fold, and the call that gives it one element.
+  /// The device type that does a fold, and the arguments that give it one element.
   [[nodiscard]] std::string fold_type(Fold fold, DType dtype, bool long_sum = false) const;
-  void accumulate(Fold fold, const std::string& accumulator, ValueId operand, const Index& position);
+  Expr element_for(const RowFold& fold, const Index& position);
 
   [[nodiscard]] std::string_view type_of(ValueId id) const { return info(formula_[id].dtype).cuda; }
   [[nodiscard]] std::string hint_for(ValueId id) const;

@@ -50,39 +50,6 @@ int parts_of(const DimExpr& size) {
   return count.parts;
 }
 
-/// Values for all symbols, by which to try a claim before searching for its proof.
-struct Trial {
-  std::int64_t size, integer;
-
-  [[nodiscard]] std::optional<std::int64_t> value(const Factor& factor) const {
-    if (const auto* symbol = std::get_if<Symbol>(&factor.value)) return symbol->non_negative ? size : integer;
-    const auto& call = std::get<DimCall>(factor.value);
-    const auto left = value(call.left);
-    const auto right = value(call.right);
-    return left && right ? apply(call.op, *left, *right) : std::nullopt;
-  }
-
-  [[nodiscard]] std::optional<std::int64_t> value(const DimExpr& expr) const {
-    std::int64_t total = expr.constant_term();
-    for (const Term& term : expr.terms()) {
-      std::int64_t part = term.coefficient;
-      for (const Factor& factor : term.factors) {
-        const auto next = value(factor);
-        if (!next || __builtin_mul_overflow(part, *next, &part)) return std::nullopt;
-      }
-      if (__builtin_add_overflow(total, part, &total)) return std::nullopt;
-    }
-    return total;
-  }
-};
-
-/// A search for a proof is slowest where there is none, and a few trials show most such claims false at once.
-bool never_negative(const DimExpr& expr) {
-  constexpr auto trials = std::to_array<Trial>({{0, 0}, {1, 0}, {100, 0}, {100, 7}, {100, -7}, {3, 100}, {3, -100}});
-  const auto refutes = [&](const Trial& trial) { return trial.value(expr).value_or(0) < 0; };
-  return std::ranges::none_of(trials, refutes) && provably_non_negative(expr);
-}
-
 /// `minimum(a, b)` or `maximum(a, b)` where neither is known to be the lesser, without a second search for a proof.
 DimExpr undecided(DimOp op, const DimExpr& a, const DimExpr& b) {
   if (!(a - b).valid()) return apply(op, a, b);
@@ -201,8 +168,8 @@ void Builder::assume_size(const DimExpr& size) {
 
 bool Builder::non_negative(const DimExpr& expr) const {
   if (const auto constant = expr.as_constant()) return *constant >= 0;
-  const auto exceeds = [&](const DimExpr& known) { return never_negative(expr - known); };
-  return never_negative(expr) || std::ranges::any_of(facts.known_sizes, exceeds);
+  const auto exceeds = [&](const DimExpr& known) { return provably_non_negative(expr - known); };
+  return provably_non_negative(expr) || std::ranges::any_of(facts.known_sizes, exceeds);
 }
 
 DimExpr Builder::lesser(const DimExpr& a, const DimExpr& b) const {

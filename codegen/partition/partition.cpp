@@ -5,6 +5,7 @@
 #include <set>
 
 #include "codegen/partition/forced_cuts.hpp"
+#include "codegen/partition/roots.hpp"
 #include "codegen/partition/split_reductions.hpp"
 
 namespace fuseplan {
@@ -30,30 +31,6 @@ bool reads_only_what_it_writes(const Piece& piece) {
   return true;
 }
 
-/// The writes that bring a parameter to its final value, in order.
-std::vector<Root> effects_of(const Graph& graph, const Update& update, BufferId buffer) {
-  // Past this many slices, one pass over the whole tensor is taken to beat a launch for each.
-  constexpr std::size_t most_slices = 8;
-  std::vector<Root> effects;
-  bool scatters = false;
-  NodeId state = update.value;
-  for (;;) {
-    const auto* overwrite = std::get_if<Overwrite>(&graph[state].form);
-    const auto* scatter = std::get_if<Scatter>(&graph[state].form);
-    if (overwrite == nullptr && scatter == nullptr) break;
-    effects.push_back({state, buffer, true});
-    scatters = scatters || scatter != nullptr;
-    state = overwrite != nullptr ? overwrite->target : scatter->target;
-  }
-  const auto* input = std::get_if<Input>(&graph[state].form);
-  if (input == nullptr || input->parameter != update.parameter) effects.push_back({state, buffer, false});
-  if (!scatters && !effects.empty() && (!effects.back().partly || effects.size() > most_slices)) {
-    return {{update.value, buffer, false}};
-  }
-  std::ranges::reverse(effects);
-  return effects;
-}
-
 class Partitioner {
  public:
   Partitioner(const Graph& graph, Oracle& oracle, int argument_budget)
@@ -65,17 +42,21 @@ class Partitioner {
       return place->second;
     };
     for (NodeId id = 0; id < graph.size(); ++id) {
+      for (const NodeId operand : operands_of(graph[id].form)) ++placements_[operand].uses;
       if (const auto* input = std::get_if<Input>(&graph[id].form)) {
         placements_[id].source = parameter_buffer(input->parameter, id);
       }
     }
     for (const Output& result : graph.results) {
-      results_.push_back({result.value, add_buffer(result.name, Role::result, result.value)});
+      ++placements_[result.value].uses;
+      const BufferId buffer = add_buffer(result.name, Role::result, result.value);
+      std::ranges::copy(sections_of(graph, result.value, buffer), std::back_inserter(results_));
     }
     // A later update tends to read what earlier ones write, so it is placed first.
     std::vector<Update> updates = graph.updates;
     std::ranges::stable_sort(updates, std::greater{}, &Update::value);
     for (const Update& update : updates) {
+      ++placements_[update.value].uses;
       const BufferId buffer = parameter_buffer(update.parameter, update.value);
       buffers_[buffer].updated = true;
       std::ranges::copy(effects_of(graph, update, buffer), std::back_inserter(effects_));
@@ -90,7 +71,7 @@ class Partitioner {
     for (const Root& root : results_) results.emplace_back(precedence(root), root);
     std::ranges::stable_sort(results, {}, [](const auto& ranked) { return ranked.first; });
     for (const auto& [rank, root] : results) {
-      if (!writers_.contains(root.buffer)) place(root);
+      if (!root.origin.empty() || !writers_.contains(root.buffer)) place(root);
     }
     if (stage_updates) std::ranges::for_each(effects_, [&](const Root& effect) { stage(effect); });
     for (const Root& effect : effects_) place(effect);
@@ -140,7 +121,8 @@ class Partitioner {
   void cut(const Need& need) {
     const NodeId id = need.node;
     if (!reasons_[id].empty()) return;
-    const auto result = std::ranges::find(results_, id, &Root::node);
+    const auto result =
+        std::ranges::find_if(results_, [&](const Root& root) { return root.node == id && root.origin.empty(); });
     const std::string name = graph_[id].name.empty() ? "partial" : graph_[id].name;
     const BufferId buffer =
         result != results_.end() ? result->buffer : add_buffer(fmt::format("{}.{}", name, id), Role::workspace, id);
@@ -166,6 +148,7 @@ class Partitioner {
 
   void place(const Root& root) {
     const auto* scatter = std::get_if<Scatter>(&graph_[root.node].form);
+    if (scatter != nullptr && !root.origin.empty()) cut({root.node, "is read after elements were put into it"});
     if (scatter != nullptr && !root.partly && !placements_[root.node].source) {
       place({scatter->target, root.buffer});
       place({root.node, root.buffer, true});
@@ -273,7 +256,8 @@ class Partitioner {
     for (const NodeId id : draft.read) {
       if (const auto producer = placements_[id].piece) follow(*producer);
     }
-    if (const auto writer = writers_.find(root.buffer); writer != writers_.end()) follow(writer->second);
+    if (const auto writer = writers_.find(root.buffer); writer != writers_.end() && root.origin.empty())
+      follow(writer->second);
     if (const auto readers = readers_.find(root.buffer); readers != readers_.end()) {
       for (const int reader : readers->second) {
         if (reader != number) follow(reader);
@@ -290,7 +274,7 @@ class Partitioner {
         readers != readers_.end() && readers->second != std::set{number}) {
       note(fmt::format("{} is written only after an earlier kernel has read it", buffers_[root.buffer].name));
     }
-    if (writers_.contains(root.buffer))
+    if (writers_.contains(root.buffer) && root.origin.empty())
       note(fmt::format("the writes to {} keep their order", buffers_[root.buffer].name));
     for (const NodeId id : std::exchange(draft.read, {})) {
       const Node& node = graph_[id];

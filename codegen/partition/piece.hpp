@@ -10,7 +10,7 @@ namespace fuseplan {
 /// A value's place in `Formula::values`. Operands come before their users.
 using ValueId = std::int32_t;
 
-/// One element of a buffer. Where `mask` is false nothing is read, and the value is never used.
+/// One element of a buffer. Where `mask` is false nothing is read, and the value is 0.
 struct Load {
   BOOST_HANA_DEFINE_STRUCT(Load, (BufferId, buffer), (Index, address), (std::optional<ValueId>, mask));
 };
@@ -42,12 +42,13 @@ struct Convert {
 
 /// A short fold that one thread does in a loop of its own.
 struct SerialFold {
-  BOOST_HANA_DEFINE_STRUCT(SerialFold, (Fold, fold), (ValueId, operand), (Coordinate, counter));
+  BOOST_HANA_DEFINE_STRUCT(SerialFold, (Fold, fold), (ValueId, operand), (bool, fuses), (Coordinate, counter));
 };
 
 /// A fold over the piece's row, or over the block's segment of it where the frame has segments.
+/// With `fuses`, the operand is a product that is added unrounded.
 struct RowFold {
-  BOOST_HANA_DEFINE_STRUCT(RowFold, (Fold, fold), (ValueId, operand));
+  BOOST_HANA_DEFINE_STRUCT(RowFold, (Fold, fold), (ValueId, operand), (bool, fuses));
 };
 
 /// The sum of the operand up to and with this element, from where a RowFold would begin.

@@ -82,6 +82,9 @@ class PushDown {
       store.mask = both(wanted, found(slot));
       store.may_collide = true;
     }
+    for (std::size_t axis = 0; axis < root_.origin.size(); ++axis) target[axis] = target[axis] + root_.origin[axis];
+    const DType stored = setting_.buffers[root_.buffer].dtype;
+    if (formula_[store.value].dtype != stored) store.value = add(Convert{store.value, false}, stored);
     store.address = dot(target, setting_.buffers[root_.buffer].strides);
     return store;
   }
@@ -274,6 +277,8 @@ class PushDown {
     under.insert(under.end(), index.end() - (std::ssize(shape) - 1 - node.axis), index.end());
     const ValueId hit = found(slot);
     const ValueId element = value(node.input, std::move(under), both(mask, hit));
+    const auto* direct = std::get_if<Load>(&formula_[element].form);
+    if (!node.fill && direct != nullptr && direct->mask == hit) return element;
     return compute("where"_op, {hit, element, node.fill ? value(*node.fill, {}, {}) : zero(graph_[node_].dtype)});
   }
 
@@ -315,9 +320,25 @@ class PushDown {
     return merge_axes(merge_axes(Indices(shape.size()), kept, reshaped(off_axes)), axes, reshaped(on_axes));
   }
 
-  ValueId swept_value(NodeId input, const Axes& axes) {
+  /// Whether a sum's input is a product with no other use.
+  [[nodiscard]] bool fuses_product(const Reduce& node) const {
+    const auto* step = std::get_if<Elementwise>(&graph_[node.input].form);
+    const Placement& placement = setting_.placements[node.input];
+    return node.fold == Fold::sum && is_float(graph_[node.input].dtype) && step != nullptr && step->op == "mul"_op &&
+           placement.uses == 1 && !placement.source;
+  }
+
+  /// A product that its sum fuses is never stored, so that the sum is the same in every piece that computes it.
+  ValueId term(NodeId input, const Indices& index, Mask mask, bool fuses) {
+    if (!fuses) return value(input, index, mask);
+    const std::vector<NodeId>& factors = std::get<Elementwise>(graph_[input].form).operands;
+    const ValueId first = value(factors[0], index, mask);
+    return formula_.add(Compute{"mul"_op, {first, value(factors[1], index, mask)}}, graph_[input].dtype, input);
+  }
+
+  ValueId swept_value(NodeId input, const Axes& axes, bool fuses = false) {
     const int depth = std::exchange(serial_depth_, 0);
-    const ValueId element = value(input, own_index(graph_[input].shape, axes), {});
+    const ValueId element = term(input, own_index(graph_[input].shape, axes), {}, fuses);
     serial_depth_ = depth;
     return element;
   }
@@ -326,22 +347,25 @@ class PushDown {
     const Shape& shape = graph_[node.input].shape;
     const DType dtype = graph_[node_].dtype;
     const DimExpr length = product(on_axes(shape, node.axes));
-    const bool is_short = node.segment == 0 && setting_.oracle.at_most(length, short_fold);
+
+    const bool fuses = fuses_product(node);
     if (is_own_row(shape, node.axes, node.segment, index) &&
         (node.segment == 0 || index[node.axes[0]] == frame_.part)) {
       draft_.folded.push_back(node_);
-      return add(RowFold{node.fold, swept_value(node.input, node.axes)}, dtype);
+      return add(RowFold{node.fold, swept_value(node.input, node.axes, fuses), fuses}, dtype);
     }
     if (node.segment != 0) return need("is too long for one block, so partial results are combined afterwards");
-    if (!is_short) return need("is a reduction that other rows or blocks read");
+    if (!setting_.oracle.at_most(length, short_fold)) return need("is a reduction that other rows or blocks read");
     if (serial_depth_ == max_serial_depth || is_repeated(index, length)) return need("is a reduction read many times");
+    // Each short length is a class of its own, so that the loop unrolls and what it loads can stay in registers.
+    const DimExpr count = setting_.oracle.pinned(length, short_fold);
     const Coordinate counter{first_serial_coordinate + max_serial_depth * draft_.serial_loops_++ + serial_depth_,
-                             length};
-    const Indices along = delinearize(coordinate(counter.id, length), on_axes(shape, node.axes));
+                             count};
+    const Indices along = delinearize(coordinate(counter.id, count), on_axes(shape, node.axes));
     ++serial_depth_;
-    const ValueId element = value(node.input, merge_axes(index, node.axes, along), mask);
+    const ValueId element = term(node.input, merge_axes(index, node.axes, along), mask, fuses);
     --serial_depth_;
-    return add(SerialFold{node.fold, element, counter}, dtype);
+    return add(SerialFold{node.fold, element, fuses, counter}, dtype);
   }
 
   /// Whether threads all over the frame would each do the same serial fold.

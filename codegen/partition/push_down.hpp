@@ -9,6 +9,7 @@ struct Placement {
   std::optional<BufferId> source;  ///< Where pieces read it from, if they don't compute it.
   std::optional<int> piece;        ///< The piece that fills `source`, or that alone may do this long fold.
   bool computed = false;           ///< Some piece computes it.
+  int uses = 0;
 };
 
 /// All that a piece is built against.
@@ -31,6 +32,7 @@ struct Root {
   NodeId node = 0;
   BufferId buffer = 0;
   bool partly = false;
+  Indices origin;  ///< If it is given, the node is one section of the buffer and begins here, and is cast to its type.
 };
 
 /// The node whose shape a root's work has.

@@ -48,24 +48,47 @@ class RowScheduler {
  private:
   /// Unrolls the sweeps over a row whose whole length is loaded at once.
   bool hold_in_registers() {
+    if (schedule_.blocked || frame_.segment != 0) return false;
+    // Single elements take a register whatever their type, so they may as well be kept in their last form.
+    if (lanes_ == 1) {
+      schedule_.sweeps = arrange_sweeps(piece_, survey_.buffers, 0);
+      choose_staging();
+    }
     const Sweeps& sweeps = schedule_.sweeps;
-    if (lanes_ == 1 || frame_.segment != 0) return false;
-    int bytes = survey_.kept_bytes(sweeps);
-    for (const ValueId id : sweeps.streams) bytes += survey_.bytes_of(id);
-    const int fitting = power_of_two_below(register_bytes_per_thread / std::max(bytes, 1));
-    const int per_thread = std::min(fitting, std::clamp(4 * lanes_, 16, 32));
+    const int bytes = std::max(sweeps.peak_bytes, lanes_ == 1 ? 4 * static_cast<int>(sweeps.streams.size()) : 1);
+    // What a run of rows does for each row is shared by more elements if a thread takes more.
+    const int budget = register_bytes_per_thread + (piece_.row_run != 0 ? 64 : 0);
+    const int fitting = std::min(budget / std::max(bytes + survey_.column_bytes(), 1),
+                                 shared_bytes_per_thread / std::max(staged_bytes(), 1));
+    const int per_thread = std::min(power_of_two_below(fitting), lanes_ == 1 ? 32 : std::clamp(4 * lanes_, 16, 32));
     const int most_threads = sweeps.passes.size() > 1 ? most_row_threads : block_threads;
     if (per_thread < lanes_ || !oracle_.at_most(schedule_.segment, 1LL * per_thread * most_threads)) return false;
     const std::int64_t length = oracle_.bucket(schedule_.segment, lengths).value_or(lengths.back());
     const auto rounded = static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(length)));
     if (length <= short_fold && per_thread < length) return false;
-    // At least 8 threads, so that the loads of a row fill whole 128-byte lines.
-    const int threads = length <= short_fold ? 1 : std::max(rounded / per_thread, std::min(8, rounded / lanes_));
-    set_row_threads(threads);
-    const int step = threads * lanes_;
+    // At least 8 threads, so that the loads of a row fill whole 128-byte lines; a copy of one row takes a warp.
+    const int least = lanes_ > 1 ? std::min(8, rounded / lanes_) : piece_.row_run != 0 ? 32 : 1;
+    set_row_threads(length <= short_fold ? 1 : std::max(rounded / per_thread, least));
+    if (!fits_shared_memory(length, staged_bytes())) return false;
+    const int step = schedule_.row_threads * lanes_;
     schedule_.slots = (static_cast<int>(length) + step - 1) / step;
-    schedule_.preloaded = sweeps.streams;
+    const auto* shorter = std::ranges::lower_bound(lengths, length);
+    if (shorter != lengths.begin() && oracle_.above(schedule_.segment, shorter[-1])) {
+      schedule_.full_slots = static_cast<int>(shorter[-1]) / step;
+    }
+    settle_shared_rows();
+    std::ranges::copy_if(sweeps.streams, std::back_inserter(schedule_.preloaded),
+                         [&](ValueId id) { return std::ranges::count(schedule_.staged, id) == 0; });
     return true;
+  }
+
+  /// Whether a block's rows fit, with `bytes` for each of at most `length` elements.
+  [[nodiscard]] bool fits_shared_memory(std::int64_t length, int bytes) const {
+    const std::int64_t slack = 2LL * schedule_.row_threads * lanes_ + 32;
+    const std::int64_t each = 1LL * bytes * schedule_.rows_per_block();
+    const std::int64_t room =
+        (survey_.target.shared_bytes - fold_shared_bytes) / std::max<std::int64_t>(each, 1) - slack;
+    return each == 0 || length <= room || oracle_.at_most(schedule_.segment, room);
   }
 
   void set_row_threads(int threads) {
@@ -77,6 +100,7 @@ class RowScheduler {
   void hold_in_shared_memory() {
     schedule_.sweeps = arrange_sweeps(piece_, survey_.buffers, keep_in_shared_above);
     choose_staging();
+    keep_unstaged();
     std::vector<std::int64_t> powers;
     std::ranges::copy_if(lengths, std::back_inserter(powers), [](auto n) { return std::has_single_bit(0ULL + n); });
     const auto length = oracle_.bucket(schedule_.segment, powers);
@@ -84,11 +108,9 @@ class RowScheduler {
     if (length) spread(*length, bytes);
     schedule_.long_sums = !length || *length / schedule_.cluster > longest_chain * schedule_.row_threads;
     settle_shared_rows();
+    keep_unstaged();
     const auto fits = [&] {
-      const std::int64_t each = 1LL * on_chip_bytes() * schedule_.rows_per_block();
-      const std::int64_t slack = 2LL * schedule_.row_threads * lanes_ + 32;
-      const std::int64_t room = each == 0 ? 0 : (survey_.target.shared_bytes - fold_shared_bytes) / each - slack;
-      return each == 0 || (length && (*length / schedule_.cluster <= room || oracle_.at_most(schedule_.segment, room)));
+      return fits_shared_memory(length.value_or(INT64_MAX) / schedule_.cluster, on_chip_bytes());
     };
     if (!fits()) schedule_.staged_stores.clear();
     if (!fits()) {
@@ -99,19 +121,20 @@ class RowScheduler {
 
   void spread(std::int64_t length, int bytes) {
     constexpr std::int64_t crowded = 96 * 1024LL;  // at most two such blocks fit, so each needs more warps
-    const int per_thread = power_of_two_below(std::clamp(shared_bytes_per_thread / std::max(bytes, 1), 4, 64));
-    const bool streams_by = schedule_.sweeps.passes.size() == 1 && frame_.segment != 0;
-    const std::int64_t wanted = streams_by ? block_threads : std::max<std::int64_t>(length / per_thread, 4);
+    const bool once = schedule_.sweeps.passes.size() == 1;
+    const int per_thread =
+        power_of_two_below(std::clamp(shared_bytes_per_thread / std::max(bytes, 1), 4, once ? 64 : 128));
+    // Half a block where each thread takes twice as much, so that as many blocks overlap their loads and their sweeps.
+    const int usual = per_thread == 128 && length >= 128LL * 128 ? block_threads / 2 : block_threads;
+    const std::int64_t wanted = once && frame_.segment != 0 ? usual : std::max<std::int64_t>(length / per_thread, 4);
     if (frame_.segment == 0 && piece_.row_run == 0) {
-      schedule_.cluster =
-          static_cast<int>(std::clamp<std::int64_t>(wanted / block_threads, 1, survey_.target.cluster_limit));
+      schedule_.cluster = static_cast<int>(std::clamp<std::int64_t>(wanted / usual, 1, survey_.target.cluster_limit));
     }
-    const bool large = bytes * length / schedule_.cluster > crowded;
-    const std::int64_t least = piece_.row_run != 0 ? 32 : 1;
-    set_row_threads(
-        length <= short_fold && frame_.segment == 0
-            ? 1
-            : static_cast<int>(std::clamp<std::int64_t>(wanted, least, large ? most_row_threads : block_threads)));
+    const std::int64_t most = bytes * length / schedule_.cluster > crowded ? most_row_threads : block_threads;
+    const std::int64_t threads =
+        std::clamp<std::int64_t>(wanted / schedule_.cluster, piece_.row_run != 0 ? 32 : 1, most);
+    schedule_.row_threads = length <= short_fold && frame_.segment == 0 ? 1 : static_cast<int>(threads);
+    schedule_.threads = std::max(schedule_.row_threads, usual);
     if (schedule_.cluster == 1) return;
     schedule_.parts = schedule_.cluster;
     schedule_.segment = 16 * ceil_divide(frame_.length, 16 * schedule_.cluster);
@@ -129,13 +152,21 @@ class RowScheduler {
     return load != nullptr ? load->mask : std::nullopt;
   }
 
+  /// What several sweeps read but can't be copied as it lies is kept as each thread loads it.
+  void keep_unstaged() {
+    for (const ValueId id : schedule_.sweeps.reused) {
+      std::vector<ValueId>& kept = schedule_.sweeps.passes[0].kept;
+      if (std::ranges::count(schedule_.staged, id) + std::ranges::count(kept, id) == 0) kept.push_back(id);
+    }
+  }
+
   void choose_staging() {
+    schedule_.staged.clear();
+    schedule_.staged_stores.clear();
     for (const ValueId id : schedule_.sweeps.streams) {
       const bool reused = std::ranges::count(schedule_.sweeps.reused, id) > 0;
       if ((reused || lanes_ == 1) && consecutive(stream_address(piece_.formula[id]), mask_of(id))) {
         schedule_.staged.push_back(id);
-      } else if (reused) {
-        schedule_.sweeps.passes[0].kept.push_back(id);
       }
     }
     for (std::size_t at = 0; at < piece_.stores.size() && lanes_ == 1; ++at) {
@@ -154,16 +185,14 @@ class RowScheduler {
       const Index start = row_start(address, piece_, schedule_, oracle_).value_or(0);
       return mask || schedule_.parts != 1 || on_device(start - coordinate(row_coordinate, frame_.rows) * frame_.length);
     };
-    std::erase_if(schedule_.staged, [&](ValueId id) {
-      const bool leaves = apart(stream_address(piece_.formula[id]), mask_of(id));
-      if (leaves && std::ranges::count(schedule_.sweeps.reused, id) > 0) schedule_.sweeps.passes[0].kept.push_back(id);
-      return leaves;
-    });
+    std::erase_if(schedule_.staged, [&](ValueId id) { return apart(stream_address(piece_.formula[id]), mask_of(id)); });
     std::erase_if(schedule_.staged_stores, [&](std::size_t at) { return apart(piece_.stores[at].address, {}); });
   }
 
-  [[nodiscard]] int on_chip_bytes() const {
-    int bytes = survey_.kept_bytes(schedule_.sweeps);
+  [[nodiscard]] int on_chip_bytes() const { return survey_.kept_bytes(schedule_.sweeps) + staged_bytes(); }
+
+  [[nodiscard]] int staged_bytes() const {
+    int bytes = 0;
     for (const ValueId id : schedule_.staged) bytes += survey_.bytes_of(id);
     for (const std::size_t at : schedule_.staged_stores) bytes += survey_.bytes_of(piece_.stores[at].value);
     return bytes;

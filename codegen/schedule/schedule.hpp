@@ -29,6 +29,11 @@ struct Tiling {
   TilePass fill, drain;
   DimExpr row_tiles, column_tiles;
   int elements = 0;  ///< Of one shared tile, with its padding.
+
+  /// Crossing loads whose tile is one run of `cells` elements, or the `remaining` ones, with where that begins.
+  std::vector<std::pair<ValueId, Index>> copied;
+  Index remaining;
+  int cells = 0;
 };
 
 /// Where a piece's axes go, and where it holds what it uses again. The order of its folds follows from `row_threads`,
@@ -50,6 +55,7 @@ struct Schedule {
 
   /// Not 0: sweeps are unrolled this many times, and what is kept stays in registers. 0: it stays in shared memory.
   int slots = 0;
+  int full_slots = 0;  ///< The first slots, which every row of this class fills.
   Sweeps sweeps;
   std::vector<ValueId> preloaded;  ///< Streams loaded into registers before the first sweep.
   std::vector<ValueId> staged;  ///< Streams copied to shared memory first, 16 bytes at a time whatever their alignment.

@@ -23,7 +23,8 @@ struct Survey {
   /// The last of the frame's axes along which `address` moves by one element.
   [[nodiscard]] std::optional<std::int32_t> unit_axis(const Index& address) const;
   [[nodiscard]] bool in_vectors(const Walk& walk, const Index& address, BufferId buffer) const;
-  /// The bytes that one element takes on chip for what the sweeps keep, and for its column's accumulators.
+  /// The bytes that one element takes for its column's accumulators, and for those and all that the sweeps keep.
+  [[nodiscard]] int column_bytes() const;
   [[nodiscard]] int kept_bytes(const Sweeps& sweeps) const;
   /// Rows and columns as one coordinate each, with the swept axes in `order`.
   [[nodiscard]] Walk elements(const std::vector<std::int32_t>& order) const;
@@ -35,7 +36,7 @@ struct Survey {
 [[nodiscard]] Schedule schedule_columns(const Survey& survey);
 
 /// Instructions above which a value is kept in registers, or in shared memory, instead of computed again.
-inline constexpr int keep_in_registers_above = 6;
+inline constexpr int keep_in_registers_above = 4;
 inline constexpr int keep_in_shared_above = 12;
 /// The longest chain of additions whose error stays well under 1e-5 in f32.
 inline constexpr std::int64_t longest_chain = 256;

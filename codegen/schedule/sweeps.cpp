@@ -25,8 +25,8 @@ class Reuse {
 
   void visit(ValueId id, int sweep) {
     const Value& value = formula_[id];
-    if (last_[id] == sweep || kept_[id] || (value.varying & (frame_.swept_bits | serial_bits)) == 0) return;
-    last_[id] = sweep;
+    if ((value.varying & (frame_.swept_bits | serial_bits)) == 0) return;
+    if (std::exchange(last_[id], sweep) == sweep || kept_[id]) return;
     const bool repeated = first_[id] >= 0;
     if (!repeated) first_[id] = sweep;
     if (is_stream(value)) {
@@ -38,6 +38,20 @@ class Reuse {
       return;
     }
     for (const ValueId operand : operands_of(value.form)) visit(operand, sweep);
+  }
+
+  /// The most bytes of one element that are held at once.
+  [[nodiscard]] int peak_bytes() const {
+    int peak = 0;
+    for (int sweep = 0; sweep < std::ssize(sweeps_.passes); ++sweep) {
+      int bytes = 0;
+      for (ValueId id = 0; id < formula_.size(); ++id) {
+        const bool held = kept_[id] ? first_[id] < sweep : is_stream(formula_[id]);
+        if (held && last_[id] >= sweep) bytes += info(formula_[id].dtype).bytes;
+      }
+      peak = std::max(peak, bytes);
+    }
+    return peak;
   }
 
  private:
@@ -94,11 +108,18 @@ Sweeps arrange_sweeps(const Piece& piece, std::span<const Buffer> buffers, int k
 
   Reuse reuse(piece, sweeps, keep_above);
   for (int number = 0; number < std::ssize(sweeps.passes); ++number) {
-    for (const ValueId fold : sweeps.passes[number].folds) reuse.visit(operands_of(formula[fold].form)[0], number);
+    for (const ValueId fold : sweeps.passes[number].folds) {
+      const ValueId operand = operands_of(formula[fold].form)[0];
+      const auto* row = std::get_if<RowFold>(&formula[fold].form);
+      for (const ValueId part : row != nullptr && row->fuses ? operands_of(formula[operand].form) : ValueIds{operand}) {
+        reuse.visit(part, number);
+      }
+    }
     for (const std::size_t at : sweeps.passes[number].stores) {
       for (const ValueId operand : operands_of(piece.stores[at])) reuse.visit(operand, number);
     }
   }
+  sweeps.peak_bytes = reuse.peak_bytes();
   return sweeps;
 }
 

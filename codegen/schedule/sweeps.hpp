@@ -16,6 +16,7 @@ struct Sweeps {
   std::vector<Sweep> passes;
   std::vector<ValueId> streams;  ///< The Loads and Draws that differ for every element, and wait for no fold.
   std::vector<ValueId> reused;   ///< The streams that several sweeps read.
+  int peak_bytes = 0;            ///< The most that one element's streams and kept values take between two sweeps.
   bool has_scan = false;
 };
 

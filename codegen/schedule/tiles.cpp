@@ -25,7 +25,7 @@ class Tiler {
   Tiler(const Survey& survey, Substitution axes, Side rows, Side columns)
       : survey_(survey), axes_(std::move(axes)), rows_(std::move(rows)), columns_(std::move(columns)) {}
 
-  Tiling build(std::vector<ValueId> crossing) {
+  Tiling build(const std::vector<ValueId>& crossing) {
     std::vector<Access> loads;
     std::vector<Access> stores;
     int narrowest = 8;
@@ -37,11 +37,35 @@ class Tiler {
     choose_lengths();
     // An odd number of words from one line of the tile to the next spreads a column of it over all the banks.
     pitch_ = columns_.length + (columns_.length % 2 == 0 ? std::max(4 / narrowest, 1) : 0);
-    return {std::move(crossing), pass(rows_, columns_, loads), pass(columns_, rows_, stores), rows_.tiles(),
-            columns_.tiles(),    rows_.length * pitch_};
+    Tiling tiling{{},
+                  pass(rows_, columns_, loads),
+                  pass(columns_, rows_, stores),
+                  rows_.tiles(),
+                  columns_.tiles(),
+                  rows_.length * pitch_};
+    for (const ValueId id : crossing) {
+      const auto start = run_start(survey_.load(id), tiling.fill);
+      if (start) tiling.copied.emplace_back(id, *start);
+      if (!start) tiling.crossing.push_back(id);
+    }
+    tiling.remaining = rows_.extent * (columns_.extent - columns_.start());
+    tiling.cells = rows_.length * columns_.length;
+    return tiling;
   }
 
  private:
+  /// With an odd number of rows, a tile that lies as it was loaded is read across without conflicts.
+  [[nodiscard]] bool as_loaded() const { return rows_.length % 2 != 0; }
+
+  /// Where the tile begins in a load's buffer, if it is one run of elements there and stays so in shared memory.
+  [[nodiscard]] std::optional<Index> run_start(const Load& load, const TilePass& fill) const {
+    if (!as_loaded() || !rows_.whole() || load.mask || !lookups_in(load.address).empty()) return std::nullopt;
+    const Walk by_cell{{fill.walk.stages[0], fill.walk.stages[1]}};
+    const Index start =
+        by_cell.place(load.address, survey_.oracle) - coordinate(cell_coordinate, 1LL * rows_.length * columns_.length);
+    return mentions(start, cell_coordinate) ? std::nullopt : std::optional(start);
+  }
+
   void choose_lengths() {
     constexpr int cells = 4096;
     constexpr int usual = 64;
@@ -70,7 +94,9 @@ class Tiler {
     const bool along_rows = fast.element == rows_.element;
 
     TilePass result;
-    result.shared = along_rows ? local.remainder * pitch_ + local.quotient : local.quotient * pitch_ + local.remainder;
+    const auto [row, column] =
+        along_rows ? std::pair(local.remainder, local.quotient) : std::pair(local.quotient, local.remainder);
+    result.shared = recombine(as_loaded() ? column * rows_.length + row : row * pitch_ + column);
     DimExpr run = fast.extent;
     if (fast.whole()) {
       run = fast.extent * slow.extent;
@@ -91,6 +117,9 @@ class Tiler {
     }
     const int step = block_threads * result.walk.lanes;
     result.slots = (cells + step - 1) / step;
+    const Index slot = coordinate(slot_coordinate, result.slots);
+    result.walk.stages.push_back(
+        {{step_coordinate, block_threads * slot + coordinate(member_coordinate, block_threads)}});
     if (cells % step != 0) result.conditions.push_back(cells - 1 - cell);
     return result;
   }

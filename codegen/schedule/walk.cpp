@@ -101,6 +101,49 @@ Index substitute(const Index& index, const Substitution& values, Oracle& oracle)
 
 }  // namespace
 
+namespace {
+
+/// The first division by a symbolic size of something that goes up by one with the lane.
+const DimCall* lane_division(const Index& index, const Index& lane) {
+  for (const Term& term : index.terms()) {
+    for (const Factor& factor : term.factors) {
+      const auto* call = std::get_if<DimCall>(&factor.value);
+      if (call == nullptr || !mentions(call->left, lane_coordinate)) continue;
+      if (!mentions(call->left - lane, lane_coordinate)) return call->right.as_constant() ? nullptr : call;
+      return lane_division(call->left, lane);
+    }
+  }
+  return nullptr;
+}
+
+/// `index` with the results of `division` replaced by `parts`.
+Index replace_division(const Index& index, const DimCall& division, const QuotientRemainder& parts) {
+  return map_factors(index, [&](const Factor& factor) {
+    const auto* call = std::get_if<DimCall>(&factor.value);
+    if (call == nullptr || !on_device(factor)) return Index::of(factor);
+    const bool same = call->left == division.left && call->right == division.right;
+    const QuotientRemainder result =
+        same ? parts : divide_index(replace_division(call->left, division, parts), call->right);
+    return call->op == DimOp::floor_divide ? result.quotient : result.remainder;
+  });
+}
+
+}  // namespace
+
+std::optional<Straddle> find_straddle(const Index& address, int lanes, Oracle& oracle) {
+  const Index lane = coordinate(lane_coordinate, lanes);
+  const DimCall* division = lanes > 1 ? lane_division(address, lane) : nullptr;
+  if (division == nullptr || !provably_non_negative(division->left - lane)) return std::nullopt;
+  const DimExpr& row = division->right;
+  const auto [quotient, rest] = divide_index(division->left - lane, row);
+  const Index before = replace_division(address, *division, {quotient, rest + lane});
+  const Index after = replace_division(address, *division, {quotient + 1, rest + lane - row});
+  const Index offset = linear_form(before).scale_of(lane) * lane;
+  const bool separates = !mentions(before - offset, lane_coordinate) && !mentions(after - offset, lane_coordinate);
+  if (!separates || !oracle.above(row, lanes - 1)) return std::nullopt;
+  return Straddle{before - offset, after - offset, offset, row - rest};
+}
+
 Walk Walk::in_vectors(const Coordinate& element, std::int32_t step, int width) const {
   Walk walk = *this;
   const Index vector = Index::of({Coordinate{step, ceil_divide(element.extent, width)}});

@@ -11,6 +11,7 @@ enum ScheduleCoordinate : std::int32_t {  // NOLINT(performance-enum-size): they
   row_coordinate = first_schedule_coordinate,
   column_coordinate,  ///< An element of a row.
   step_coordinate,    ///< A vector of elements.
+  slot_coordinate,    ///< A pass of an unrolled sweep.
   lane_coordinate,    ///< An element of a vector.
   group_coordinate,   ///< The threads that share a row, or a run of rows.
   member_coordinate,  ///< A thread within its group.
@@ -57,5 +58,14 @@ enum class Fit : std::uint8_t {
 
 /// Nothing where `address`, already placed, has to be accessed a lane at a time.
 [[nodiscard]] std::optional<Window> find_window(const Index& address, const Buffer& buffer, Fit fit, Oracle& oracle);
+
+/// An address whose lanes may run off the end of one row and on into the next: those below `left` are at
+/// `before + offset`, and the others at `after + offset`. Only the offset mentions the lane.
+struct Straddle {
+  Index before, after, offset, left;
+};
+
+/// This spares each lane a division.
+[[nodiscard]] std::optional<Straddle> find_straddle(const Index& address, int lanes, Oracle& oracle);
 
 }  // namespace fuseplan

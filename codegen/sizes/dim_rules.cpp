@@ -70,6 +70,35 @@ class Prover {
   int fuel_ = 200;
 };
 
+/// Values for all symbols, by which to try a claim before searching for its proof.
+struct Trial {
+  std::int64_t size, integer;
+
+  [[nodiscard]] std::optional<std::int64_t> value(const Factor& factor) const {
+    if (const auto* symbol = std::get_if<Symbol>(&factor.value)) return symbol->non_negative ? size : integer;
+    if (const auto* coordinate = std::get_if<Coordinate>(&factor.value)) {
+      return value(coordinate->extent).value_or(0) > 0 ? std::optional<std::int64_t>(0) : std::nullopt;
+    }
+    const auto& call = std::get<DimCall>(factor.value);
+    const auto left = value(call.left);
+    const auto right = value(call.right);
+    return left && right ? apply(call.op, *left, *right) : std::nullopt;
+  }
+
+  [[nodiscard]] std::optional<std::int64_t> value(const DimExpr& expr) const {
+    std::int64_t total = expr.constant_term();
+    for (const Term& term : expr.terms()) {
+      std::int64_t part = term.coefficient;
+      for (const Factor& factor : term.factors) {
+        const auto next = value(factor);
+        if (!next || __builtin_mul_overflow(part, *next, &part)) return std::nullopt;
+      }
+      if (__builtin_add_overflow(total, part, &total)) return std::nullopt;
+    }
+    return total;
+  }
+};
+
 /// The result where an operand is invalid or both are constants.
 std::optional<DimExpr> fold(DimOp op, const DimExpr& a, const DimExpr& b) {
   if (!a.valid() || !b.valid()) return DimExpr::invalid();
@@ -114,7 +143,13 @@ const DimCall* as_call(const DimExpr& expr, DimOp op) {
   return call != nullptr && call->op == op ? call : nullptr;
 }
 
-bool provably_non_negative(const DimExpr& expr) { return Prover().non_negative(expr); }
+bool provably_non_negative(const DimExpr& expr) {
+  if (const auto constant = expr.as_constant()) return *constant >= 0;
+  // A search for a proof is slowest where there is none, and a few trials show most such claims false at once.
+  constexpr auto trials = std::to_array<Trial>({{1, 0}, {1 << 20, 0}, {100, 7}, {100, -7}, {3, 100}, {3, -100}});
+  const auto refutes = [&](const Trial& trial) { return trial.value(expr).value_or(0) < 0; };
+  return std::ranges::none_of(trials, refutes) && Prover().non_negative(expr);
+}
 
 DimExpr floor_divide(const DimExpr& a, const DimExpr& b) {
   if (auto folded = fold(DimOp::floor_divide, a, b)) return *folded;

@@ -76,6 +76,13 @@ std::optional<std::int64_t> Oracle::bucket(const DimExpr& a, std::span<const std
   return found == limits.end() ? std::nullopt : std::optional(*found);
 }
 
+DimExpr Oracle::pinned(const DimExpr& a, std::int64_t limit) {
+  for (std::int64_t value = 0; value <= limit && !a.as_constant(); ++value) {
+    if (at_most(a, value)) return above(a, value - 1) ? value : a;
+  }
+  return a;
+}
+
 std::vector<NumberExpr> Oracle::guards() const {
   std::vector<NumberExpr> guards;
   const auto add = [&](const DimExpr& left, Op op, const DimExpr& right) {

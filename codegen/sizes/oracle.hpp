@@ -21,6 +21,9 @@ class Oracle {
   /// The first of the rising `limits` that `a` does not pass.
   std::optional<std::int64_t> bucket(const DimExpr& a, std::span<const std::int64_t> limits);
 
+  /// `a` as a constant if it is from 0 to the small `limit`, where each value is a class; else `a` itself.
+  DimExpr pinned(const DimExpr& a, std::int64_t limit);
+
   /// Bools that all hold for just the launches that would give the same answers.
   [[nodiscard]] std::vector<NumberExpr> guards() const;
 

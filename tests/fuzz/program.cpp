@@ -21,13 +21,16 @@ Result<TensorView> form_of_result(const Case& trial) {
 
 }  // namespace
 
-std::int64_t Variable::count() const { return std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies{}); }
+std::int64_t Variable::count() const {
+  return std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies{});
+}
 
 Program::Program(std::uint64_t seed) : random_(seed) {
   case_.seed = seed;
   most_elements = chance(0.02) ? 1'100'000 : chance(0.12) ? 140'000 : chance(0.6) ? 18'000 : 600;
   special_ = chance(0.1);
-  case_.target = target_named(chance(0.5) ? "sm_90" : one_of({"sm_75", "sm_80", "sm_86", "sm_89", "sm_100", "sm_120"})).value();
+  case_.target =
+      target_named(chance(0.5) ? "sm_90" : one_of({"sm_75", "sm_80", "sm_86", "sm_89", "sm_100", "sm_120"})).value();
   if (chance(0.15)) case_.target.multiprocessors = one_of({1, 2, 16});
   if (chance(0.1)) case_.target.shared_bytes = 48 * 1024;
   if (chance(0.1)) case_.target.cluster_limit = std::min(case_.target.cluster_limit, one_of({1, 2, 4}));
@@ -44,8 +47,9 @@ std::vector<std::int64_t> Program::permutation(std::int64_t count) {
 }
 
 Extents Program::shape(std::int64_t rank) {
-  static constexpr std::array<std::int64_t, 22> thresholds{4,    8,    16,   32,   64,    128,   256,   512,   768,    1024,   2048,
-                                                           3072, 4096, 6144, 8192, 12288, 16384, 32768, 65536, 131072, 262144, 524288};
+  static constexpr std::array<std::int64_t, 22> thresholds{4,     8,     16,    32,     64,     128,   256,  512,
+                                                           768,   1024,  2048,  3072,   4096,   6144,  8192, 12288,
+                                                           16384, 32768, 65536, 131072, 262144, 524288};
   static constexpr std::array<std::int64_t, 16> small{1, 1, 2, 2, 3, 3, 4, 5, 6, 7, 8, 11, 12, 13, 24, 37};
   Extents sizes(rank, 1);
   std::int64_t room = most_elements;
@@ -81,7 +85,8 @@ Variable Program::add_input(TensorInput input, Range range) {
   input.name = fmt::format("p{}", case_.tensors.size());
   std::vector<std::string> sizes;
   for (const std::int64_t size : input.shape) sizes.push_back(size_text(size));
-  input.annotation = fmt::format("{}[{}]", show(input.dtype), sizes.empty() ? "()" : fmt::to_string(fmt::join(sizes, ", ")));
+  input.annotation =
+      fmt::format("{}[{}]", show(input.dtype), sizes.empty() ? "()" : fmt::to_string(fmt::join(sizes, ", ")));
   case_.tensors.push_back(input);
   return {input.name, input.dtype, input.shape, range, input.name};
 }
@@ -89,7 +94,8 @@ Variable Program::add_input(TensorInput input, Range range) {
 Variable Program::input(const Extents& shape, DType dtype) {
   const std::int64_t high = dtype == DType::boolean ? 1 : is_float(dtype) ? 16 : 9;
   const Range range{special_ ? INFINITY : is_float(dtype) ? 4.0 : 9.0, special_ ? 0 : is_float(dtype) ? 0.25 : 1};
-  return variables_.emplace_back(add_input({{}, {}, dtype, shape, info(dtype).is_signed ? -high : 0, high, false, special_}, range));
+  return variables_.emplace_back(
+      add_input({{}, {}, dtype, shape, info(dtype).is_signed ? -high : 0, high, false, special_}, range));
 }
 
 Variable Program::ids(const Extents& shape, std::int64_t low, std::int64_t high, bool distinct) {
@@ -116,7 +122,8 @@ Variable Program::fitting(const Extents& shape) {
   std::vector<Variable> found;
   std::ranges::copy_if(variables_, std::back_inserter(found), [&](const Variable& each) {
     const auto fits = [](std::int64_t size, std::int64_t whole) { return size == whole || size == 1; };
-    return each.shape.size() <= shape.size() && std::equal(each.shape.rbegin(), each.shape.rend(), shape.rbegin(), fits);
+    return each.shape.size() <= shape.size() &&
+           std::equal(each.shape.rbegin(), each.shape.rend(), shape.rbegin(), fits);
   });
   if (!found.empty() && chance(0.65)) return one_of(found);
   Extents smaller(shape.begin() + (chance(0.3) ? between(0, std::ssize(shape)) : 0), shape.end());
@@ -144,7 +151,10 @@ std::optional<Variable> Program::assign(const std::string& expression, Range ran
   // An integer that may have wrapped is still exact, but no longer small.
   if (!is_float(made.dtype)) {
     const bool wraps = !info(made.dtype).is_signed || made.range.bound > 127;
-    made.range = {made.dtype == DType::boolean ? 1 : wraps && info(made.dtype).bytes < 8 ? std::exp2(8.0 * info(made.dtype).bytes) : std::min(made.range.bound, 1e19), 1};
+    made.range = {made.dtype == DType::boolean          ? 1
+                  : wraps && info(made.dtype).bytes < 8 ? std::exp2(8.0 * info(made.dtype).bytes)
+                                                        : std::min(made.range.bound, 1e19),
+                  1};
   }
   return variables_.emplace_back(std::move(made));
 }
@@ -160,14 +170,15 @@ void Program::update(const std::string& statement, const Variable& parameter, Ra
 
 std::vector<Variable> Program::parameters() const {
   std::vector<Variable> found;
-  std::ranges::copy_if(variables_, std::back_inserter(found), [](const Variable& each) { return each.name == each.view_of; });
+  std::ranges::copy_if(variables_, std::back_inserter(found),
+                       [](const Variable& each) { return each.name == each.view_of; });
   return found;
 }
 
 Case Program::finish() && {
   if (refused_) return std::move(case_);
   if (case_.lines.empty()) {
-    const Variable only = any();
+    const Variable only = input(shape(1), dtype());
     assign(only.name + "[...]", only.range);
   }
   case_.results.clear();
@@ -177,7 +188,8 @@ Case Program::finish() && {
     if (each.name != each.view_of && chance(used ? 0.12 : 0.9)) case_.results.push_back({each.name, each.range.error});
   }
   if (case_.results.empty() && case_.updates.empty()) {
-    const auto last = std::ranges::find_if(variables_.rbegin(), variables_.rend(), [](const auto& each) { return each.name != each.view_of; });
+    const auto last = std::ranges::find_if(variables_.rbegin(), variables_.rend(),
+                                           [](const auto& each) { return each.name != each.view_of; });
     case_.results.push_back({last->name, last->range.error});
   }
   return std::move(case_);
