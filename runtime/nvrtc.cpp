@@ -28,6 +28,7 @@ namespace {
   X(cubin, nvrtcGetCUBIN)
 
 struct Nvrtc {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `member` is a declared name.
 #define FUSEPLAN_DECLARE_CALL(member, name) decltype(&(name)) member = nullptr;
   FUSEPLAN_NVRTC_CALLS(FUSEPLAN_DECLARE_CALL)
 #undef FUSEPLAN_DECLARE_CALL

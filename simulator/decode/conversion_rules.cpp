@@ -68,7 +68,7 @@ LaneOperation saturating_cast() {
   return vectorized<Float, Integer, Integer, Integer>([](Float a, Integer low, Integer high, Integer for_nan) {
     const bool inside = (a > static_cast<Float>(low)) & (a < static_cast<Float>(high));
     const auto whole = static_cast<Integer>(inside ? a : Float{0});
-    return inside ? whole : a != a ? for_nan : a > 0 ? high : low;
+    return inside ? whole : a != a ? for_nan : a > 0 ? high : low;  // NOLINT(misc-redundant-expression)
   });
 }
 

@@ -105,7 +105,7 @@ LaneOperation extreme_of(Type type) {
     const auto a_bits = std::bit_cast<lanes::Stored<T>>(a);
     const auto b_bits = std::bit_cast<lanes::Stored<T>>(b);
     const T tie = std::bit_cast<T>(largest ? a_bits & b_bits : a_bits | b_bits);
-    const bool a_wins = (largest ? a > b : a < b) | (spreads ? a != a : b != b);
+    const bool a_wins = (largest ? a > b : a < b) | (spreads ? a != a : b != b);  // NOLINT(misc-redundant-expression)
     return a == b ? tie : a_wins ? a : b;
   });
 }

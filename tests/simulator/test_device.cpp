@@ -109,7 +109,7 @@ void TestDevice::require_no_fault(const std::string& message) {
   if (!message.empty()) FAIL(message);
 }
 
-std::string TestDevice::try_launch(const char* name, const Shape& shape, std::initializer_list<void*> arguments) {
+std::string TestDevice::try_launch(const char* name, const Shape& shape, std::initializer_list<void*> arguments) const {
   CUlaunchAttribute cluster{.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
   cluster.value.clusterDim = {shape.cluster[0], shape.cluster[1], shape.cluster[2]};
   const CUlaunchConfig config{.gridDimX = shape.grid[0],

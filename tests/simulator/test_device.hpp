@@ -35,8 +35,8 @@ class TestDevice {
   [[nodiscard]] const Driver& driver() const { return driver_; }
   [[nodiscard]] int architecture() const;
 
-  /// Whether the device is `architecture` or later. The simulator becomes exactly that.
-  bool become(int architecture);
+  /// Whether the device is of the `wanted` architecture or later. The simulator becomes exactly that.
+  bool become(int wanted);
 
   /// Compiles `source`, in which KERNEL opens a kernel's definition, for later launches. A source is compiled once.
   void load(std::string_view source);
@@ -77,7 +77,7 @@ class TestDevice {
   [[nodiscard]] std::string message_of(CUresult status) const;
 
  private:
-  std::string try_launch(const char* name, const Shape& shape, std::initializer_list<void*> arguments);
+  std::string try_launch(const char* name, const Shape& shape, std::initializer_list<void*> arguments) const;
   static void require_no_fault(const std::string& message);
 
   const Driver& driver_;
