@@ -19,16 +19,17 @@ struct WrappingSum {
   __device__ i64 result() const { return total; }
 };
 
-// LongSum: adds runs of 64 terms, then the runs, so that rounding errors don't pile up along one chain.
+// LongSum: adds runs of 64 terms, then the runs in double, so that rounding errors don't pile up along one chain.
 template <class T>
 struct LongSum {
-  T total = 0, run = 0;
+  double total = 0;
+  T run = 0;
   unsigned count = 0;
   __device__ void add(T a, T b = 1) {
     run = fma(a, b, run);
-    if (++count % 64 == 0) total = result(), run = 0;
+    if (++count % 64 == 0) total += run, run = 0;
   }
-  __device__ void merge(LongSum other) { total = result() + other.result(), run = 0; }
+  __device__ void merge(LongSum other) { total = (total + run) + (other.total + other.run), run = 0; }
   __device__ T result() const { return total + run; }
 };
 

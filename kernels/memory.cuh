@@ -8,15 +8,28 @@ struct alignas(Bytes) Vector {
   __device__ T operator[](int i) const {
     if constexpr (sizeof(T) == 8) {
       return bit_cast<T>((unsigned long long)words[2 * i + 1] << 32 | words[2 * i]);
-    } else if constexpr (sizeof(T) == 2) {
-      unsigned short low, high;
-      asm("mov.b32 {%0, %1}, %2;" : "=h"(low), "=h"(high) : "r"(words[i / 2]));
-      return bit_cast<T>(i % 2 ? high : low);
     } else {
       return bit_cast<T>(words[i * sizeof(T) / 4] >> i * sizeof(T) % 4 * 8);
     }
   }
 };
+
+// bf16_at: an element as a float, in one instruction.
+template <int N, int Bytes>
+__device__ float bf16_at(const Vector<bf16, N, Bytes>& values, int i) {
+  float y;
+  if (i % 2 == 0) asm("shl.b32 %0, %1, 16;" : "=f"(y) : "r"(values.words[i / 2]));
+  if (i % 2 == 1) asm("and.b32 %0, %1, 0xffff0000;" : "=f"(y) : "r"(values.words[i / 2]));
+  return y;
+}
+
+// opaque: hides where a pointer came from, or choosing between two would become arithmetic on one.
+template <class T>
+__device__ T* opaque(T* pointer) {
+  u64 address = __cvta_generic_to_global(pointer);
+  asm("" : "+l"(address));
+  return static_cast<T*>(__cvta_global_to_generic(address));
+}
 
 // load:
 template <int N, int Bytes, class T>

@@ -9,6 +9,12 @@ placed_tensor_dep = declare_dependency(
   dependencies: inspect_dep,
 )
 
+fusions_dep = declare_dependency(
+  link_with: static_library('fusions', 'fusions.cpp', dependencies: [test_dep, cli_dep], override_options: test_options),
+  dependencies: [test_dep, placed_tensor_dep, cli_dep],
+)
+examples_env = {'FUSEPLAN_EXAMPLES': meson.project_source_root() / 'examples'}
+
 subdir('adt')
 subdir('language')
 subdir('codegen')

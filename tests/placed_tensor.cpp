@@ -13,7 +13,7 @@ namespace {
 constexpr std::byte filler{0x5b};
 
 template <class T>
-T must(Result<T> result) {
+T sure(Result<T> result) {
   if (!result) broken(result.error().message.c_str());
   return std::move(result).value();
 }
@@ -27,11 +27,11 @@ bool on_real_gpu() {
 
 std::shared_ptr<Device> open_test_device(const Target& target) {
   if (on_real_gpu()) {
-    static const auto gpu = must(Device::open(*must(load_cuda_driver())));
+    static const auto gpu = sure(Device::open(*sure(load_cuda_driver())));
     return gpu;
   }
   simulator::reset();
-  return must(open_simulator(target));
+  return sure(open_simulator(target));
 }
 
 Layout random_layout(const Extents& shape, bool may_repeat, std::mt19937_64& random) {
@@ -53,7 +53,7 @@ Layout random_layout(const Extents& shape, bool may_repeat, std::mt19937_64& ran
 template <class Visit>
 void PlacedTensor::for_each_element(Visit visit) const {
   const std::size_t bytes = info(view_.dtype).bytes;
-  const std::int64_t count = must(byte_size(DType::u8, view_.shape));
+  const std::int64_t count = sure(byte_size(DType::u8, view_.shape));
   Extents index(view_.shape.size());
   for (std::int64_t at = 0, place = first_; at < count; ++at) {
     visit(at * bytes, place * bytes, bytes);
@@ -76,19 +76,20 @@ PlacedTensor::PlacedTensor(const Device& device, const HostTensor& values, const
     first_ -= std::min<std::int64_t>(reach, 0);
     span_ += std::abs(reach);
   }
-  HostTensor image = must(HostTensor::allocate(values.dtype, {span_}));
+  HostTensor image = sure(HostTensor::allocate(values.dtype, {span_}));
   std::ranges::fill(image.data, filler);
   for_each_element([&](auto from, auto to, auto bytes) { std::memcpy(&image.data[to], &values.data[from], bytes); });
-  memory_ = must(device.upload(image));
+  memory_ = sure(device.upload(image));
   view_.address = memory_.address() + first_ * info(values.dtype).bytes;
 }
 
 std::optional<HostTensor> PlacedTensor::read() const {
-  HostTensor values = must(HostTensor::allocate(view_.dtype, view_.shape));
-  HostTensor image = must(device_->download({memory_.address(), view_.dtype, {span_}}));
+  HostTensor values = sure(HostTensor::allocate(view_.dtype, view_.shape));
+  HostTensor image = sure(device_->download({memory_.address(), view_.dtype, {span_}}));
   for_each_element([&](auto to, auto from, auto bytes) { std::memcpy(&values.data[to], &image.data[from], bytes); });
   for_each_element([&](auto, auto from, auto bytes) { std::fill_n(&image.data[from], bytes, filler); });
-  return std::ranges::count(image.data, filler) == std::ssize(image.data) ? std::optional(std::move(values)) : std::nullopt;
+  return std::ranges::count(image.data, filler) == std::ssize(image.data) ? std::optional(std::move(values))
+                                                                          : std::nullopt;
 }
 
 }  // namespace fuseplan::testing

@@ -49,11 +49,17 @@ std::optional<Fetch> ValueWriter::fetch(ValueId stream) {
   return fetch;
 }
 
-Expr ValueWriter::element_of(const Fetch& fetch, ValueId stream) {
+Expr ValueWriter::element_of(const Expr& vector, const Index& offset, ValueId stream) {
   Expr result;
-  const std::string vector = result.use(writer_.declare("auto", hint_for(stream) + "_vector", fetch.vector));
-  result.text = fmt::format("{}[{}]", vector, result.use(writer_.index(fetch.offset)));
+  const std::string name = result.use(vector);
+  const std::string at = result.use(writer_.index(offset));
+  result.text = fmt::format("{}[{}]", name, at);
+  if (formula_[stream].dtype == DType::bf16) result.widened = fmt::format("bf16_at({}, {})", name, at);
   return result;
+}
+
+Expr ValueWriter::element_of(const Fetch& fetch, ValueId stream) {
+  return element_of(writer_.declare("auto", hint_for(stream) + "_vector", fetch.vector), fetch.offset, stream);
 }
 
 Expr ValueWriter::load(ValueId id, const Load& load) {
@@ -68,12 +74,13 @@ Expr ValueWriter::load(ValueId id, const Load& load) {
     const auto declared = [&](std::string_view type, std::string_view hint, const std::string& base,
                               const Index& index) {
       Expr part;
-      part.text = base + part.use(writer_.index(index), Binding::sum);
+      part.text = part.use(writer_.index(index), Binding::sum);
+      if (!base.empty()) part.text = fmt::format("opaque({} + {})", base, part.text);
       return result.use(writer_.declare(type, hint, part));
     };
     const std::string left = declared(writer_.index_type(), "left", "", straddle->left);
-    const std::string before = declared("auto", hint_for(id) + "_here", from + " + ", straddle->before);
-    const std::string after = declared("auto", hint_for(id) + "_next", from + " + ", straddle->after);
+    const std::string before = declared("auto", hint_for(id) + "_here", from, straddle->before);
+    const std::string after = declared("auto", hint_for(id) + "_next", from, straddle->after);
     const std::string lane = result.use(writer_.index(coordinate(lane_coordinate, walk.lanes)));
     result.text =
         fmt::format("({} < {} ? {} : {})[{}]", lane, left, before, after, writer_.index(straddle->offset).text);

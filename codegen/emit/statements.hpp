@@ -27,6 +27,7 @@ struct Expr {
   Binding binding = Binding::atom;
   std::uint32_t scopes = 0;  ///< A bit for each open scope that declares something in it.
   bool per_lane = false;
+  std::string widened;  ///< A shorter way to this narrow float as an f32, if there is one.
 
   /// The text, in brackets unless it binds at least as tightly as `limit`.
   [[nodiscard]] std::string within(Binding limit) const { return binding <= limit ? text : "(" + text + ")"; }

@@ -141,11 +141,7 @@ void Sweeper::preload(const Course& course, std::span<const ValueId> streams) {
         element = array(course, around_sweep(), fetch->type, 0, values.hint_for(id) + "_vector", false);
         writer_.line("{} = {};", element, fetch->vector.text);
       }
-      hold(id, [this, element, offset = fetch->offset] {
-        Expr result;
-        result.text = fmt::format("{}[{}]", element, result.use(writer_.index(offset)));
-        return result;
-      });
+      hold(id, [this, id, element, offset = fetch->offset] { return values.element_of({element}, offset, id); });
     }
   });
 }

@@ -157,7 +157,9 @@ Expr ValueWriter::convert(const Convert& convert, DType to) {
   if (convert.bitwise && to != DType::boolean) return call(fmt::format("bit_cast<{}>", type), result);
   if (convert.bitwise) return call("bool", call("bit_cast<u8>", result));
   if (info(from).narrow) {
+    const std::string widened = result.widened;
     result = call("to_f32", result);
+    if (!widened.empty()) result.text = widened;
     from = DType::f32;
   }
   if (from == to) return result;

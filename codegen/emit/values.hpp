@@ -30,6 +30,7 @@ class ValueWriter {
   Expr value(ValueId id);
   /// Nothing where the lanes have to go one by one.
   std::optional<Fetch> fetch(ValueId stream);
+  Expr element_of(const Expr& vector, const Index& offset, ValueId stream);
   /// Evaluates all of `stores`, then writes them.
   void store(std::span<const std::size_t> stores);
   void store(const Store& store, const Expr& value, const std::string* staged_row = nullptr);

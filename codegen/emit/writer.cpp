@@ -89,6 +89,7 @@ Expr Writer::declare(std::string_view type, std::string_view hint, const Expr& v
   if (is_new) {
     place->second.text = name(hint, scope);
     place->second.binding = Binding::atom;
+    place->second.widened.clear();
     Statements& into = value.per_lane ? scope.per_lane : scope.shared;
     into.push_back({fmt::format("const {} {} = {};", type, place->second.text, value.text)});
   }
@@ -205,6 +206,8 @@ Expr Writer::division(const DimCall& call) {
 Expr Writer::index(const Index& index) {
   LinearForm form = linear_form(index);
   if (form.offset != 0 || form.terms.empty()) form.terms.push_back({1, form.offset});
+  std::ranges::stable_partition(form.terms,
+                                [](const LinearTerm& term) { return term.scale.as_constant().value_or(0) >= 0; });
   Expr result;
   for (const auto& [varying, scale] : form.terms) {
     const bool subtracts = !result.text.empty() && scale.as_constant().value_or(0) < 0;

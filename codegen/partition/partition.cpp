@@ -120,7 +120,7 @@ class Partitioner {
   /// Stores a node, so that later pieces load it.
   void cut(const Need& need) {
     const NodeId id = need.node;
-    if (!reasons_[id].empty()) return;
+    if (!reasons_[id].empty() || is_empty(graph_[id])) return;
     const auto result =
         std::ranges::find_if(results_, [&](const Root& root) { return root.node == id && root.origin.empty(); });
     const std::string name = graph_[id].name.empty() ? "partial" : graph_[id].name;
@@ -147,6 +147,7 @@ class Partitioner {
   }
 
   void place(const Root& root) {
+    if (is_empty(graph_[written_value(graph_, root)])) return;
     const auto* scatter = std::get_if<Scatter>(&graph_[root.node].form);
     if (scatter != nullptr && !root.origin.empty()) cut({root.node, "is read after elements were put into it"});
     if (scatter != nullptr && !root.partly && !placements_[root.node].source) {

@@ -56,9 +56,7 @@ class PushDown {
       const bool fits = shape[scan->axis] == frame_.length && product(off_axes(shape, {scan->axis})) == frame_.rows;
       if (fits) return store_at(own_index(shape, {scan->axis}), Span::element);
     }
-    // Where a size is 0 or 1 both counts may be equal, and then only the shapes tell.
-    const bool per_element = count == frame_.rows * frame_.length && (shape == frame_.shape || count != frame_.rows);
-    if (frame_.folds && count == frame_.rows && frame_.segment == 0 && !per_element) {
+    if (frame_.folds && count == frame_.rows && frame_.segment == 0 && frame_.length != 1) {
       const Shape kept = off_axes(frame_.shape, frame_.swept);
       return store_at(reshape_index(off_axes(frame_.axes, frame_.swept), kept, shape), Span::row);
     }
@@ -142,13 +140,15 @@ class PushDown {
 
   ValueId value(NodeId id, Indices index, Mask mask) {
     const Shape& shape = graph_[id].shape;
+    if (is_empty(graph_[id])) return zero(graph_[id].dtype);
     if (shape.empty()) index.clear();
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
       if (shape[axis] == 1) index[axis] = 0;
     }
     if (mask && in_range(index, shape)) mask.reset();
     Draft::Key key{id, std::move(index), mask};
-    if (const auto known = draft_.known_.find(key); known != draft_.known_.end()) return known->second;
+    const auto known = draft_.known_.find(key);
+    if (known != draft_.known_.end() && !is_loaded(id)) return known->second;
     const NodeId user = std::exchange(node_, id);
     const ValueId result = fresh_value(std::get<Indices>(key), mask);
     node_ = user;
@@ -172,11 +172,15 @@ class PushDown {
     return true;
   }
 
+  /// A stored node is loaded, but for a fold in the piece that does it.
+  [[nodiscard]] bool is_loaded(NodeId id) const {
+    const Placement& placement = setting_.placements[id];
+    return placement.source && !(placement.piece == draft_.number_ && std::ranges::count(draft_.folded, id) > 0);
+  }
+
   ValueId fresh_value(const Indices& index, Mask mask) {
     const Node& node = graph_[node_];
-    const Placement& placement = setting_.placements[node_];
-    const bool folded_here = placement.piece == draft_.number_ && std::ranges::count(draft_.folded, node_) > 0;
-    if (placement.source && !folded_here) return load(*placement.source, index, mask);
+    if (is_loaded(node_)) return load(setting_.placements[node_].source.value_or(0), index, mask);
     return match(
         node.form, [](const Input&) -> ValueId { broken("an input has a source"); },
         [&](const Number& n) { return add(n, node.dtype); },
@@ -198,7 +202,7 @@ class PushDown {
 
   ValueId load(BufferId id, const Indices& index, Mask mask) {
     const Buffer& buffer = setting_.buffers[id];
-    if (product(buffer.shape) == 0) return zero(buffer.dtype);
+
     draft_.read.push_back(node_);
     return add(Load{id, dot(index, buffer.strides), mask}, buffer.dtype);
   }

@@ -35,6 +35,9 @@ struct Root {
   Indices origin;  ///< If it is given, the node is one section of the buffer and begins here, and is cast to its type.
 };
 
+/// Whether a node has no elements at any launch. Nothing reads or writes such a one.
+[[nodiscard]] inline bool is_empty(const Node& node) { return std::ranges::count(node.shape, DimExpr(0)) > 0; }
+
 /// The node whose shape a root's work has.
 [[nodiscard]] NodeId written_value(const Graph& graph, const Root& root);
 

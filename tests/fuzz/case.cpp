@@ -7,9 +7,12 @@ namespace fuseplan::fuzz {
 std::string Case::text() const {
   std::vector<std::string> parameters;
   for (const TensorInput& tensor : tensors) parameters.push_back(tensor.name + ": " + tensor.annotation);
-  for (const auto& [name, number] : numbers) parameters.push_back(name + (std::holds_alternative<double>(number) ? ": float" : ": int"));
+  for (const auto& [name, number] : numbers)
+    parameters.push_back(name + (std::holds_alternative<double>(number) ? ": float" : ": int"));
+  if (far) parameters.emplace_back("far: u8[2]");
   std::string text = fmt::format("def f({}):\n", fmt::join(parameters, ", "));
   for (const std::string& line : lines) text += fmt::format("    {}\n", line);
+  if (far) text += "    far += 1\n";
   std::vector<std::string> names;
   for (const Checked& result : results) names.push_back(result.name);
   return text + fmt::format("    return {}\n", fmt::join(names, ", "));
@@ -17,6 +20,7 @@ std::string Case::text() const {
 
 Arguments Case::arguments() const {
   Arguments all = numbers;
+  if (far) all["far"] = TensorView{0, DType::u8, {2}};
   for (const TensorInput& tensor : tensors) all[tensor.name] = TensorView{0, tensor.dtype, tensor.shape};
   return all;
 }
@@ -34,7 +38,7 @@ Case shrink(Case failing) {
       attempt(std::move(smaller));
     }
   };
-  for (bool Case::* oddity : {&Case::odd_layouts, &Case::general}) {
+  for (bool Case::* oddity : {&Case::odd_layouts, &Case::far, &Case::general}) {
     Case plainer = failing;
     if (std::exchange(plainer.*oddity, false)) attempt(std::move(plainer));
   }
@@ -45,14 +49,16 @@ Case shrink(Case failing) {
 }
 
 std::string report(const Case& trial, std::string_view fault) {
-  std::string text = fmt::format("# fuzz --seed {} --count 1\n# {}\n# sm_{}, clusters of {}, {} bytes of shared memory{}{}\n", trial.seed,
-                                 fault.substr(0, fault.find('\n')), trial.target.architecture, trial.target.cluster_limit,
-                                 trial.target.shared_bytes, trial.general ? ", general variant" : "",
-                                 trial.odd_layouts ? ", odd layouts" : "");
-  for (const TensorInput& tensor : trial.tensors) text += fmt::format("# {}: [{}]\n", tensor.name, fmt::join(tensor.shape, ", "));
+  std::string text = fmt::format(
+      "# fuzz --seed {} --count 1\n# {}\n# sm_{}, clusters of {}, {} bytes of shared memory{}{}\n", trial.seed,
+      fault.substr(0, fault.find('\n')), trial.target.architecture, trial.target.cluster_limit,
+      trial.target.shared_bytes, trial.general ? ", general variant" : "", trial.odd_layouts ? ", odd layouts" : "");
+  for (const TensorInput& tensor : trial.tensors)
+    text += fmt::format("# {}: [{}]\n", tensor.name, fmt::join(tensor.shape, ", "));
   for (const auto& [name, number] : trial.numbers) {
     const auto* real = std::get_if<double>(&number);
-    text += real != nullptr ? fmt::format("# {}={}\n", name, *real) : fmt::format("# {}={}\n", name, std::get<std::int64_t>(number));
+    text += real != nullptr ? fmt::format("# {}={}\n", name, *real)
+                            : fmt::format("# {}={}\n", name, std::get<std::int64_t>(number));
   }
   return text + trial.text();
 }

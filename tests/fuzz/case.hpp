@@ -33,6 +33,7 @@ struct Case {
   Target target{};
   bool general = false;
   bool odd_layouts = false;
+  bool far = false;  ///< With one more tensor, whose two elements are 2^31 apart, so that every index is 64 bits wide.
 
   [[nodiscard]] std::string text() const;
   /// With no addresses.

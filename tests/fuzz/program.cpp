@@ -37,6 +37,7 @@ Program::Program(std::uint64_t seed) : random_(seed) {
   if (chance(0.05)) case_.target.parameter_bytes = 256;
   case_.general = chance(0.08);
   case_.odd_layouts = chance(0.4);
+  case_.far = chance(0.1);
 }
 
 std::vector<std::int64_t> Program::permutation(std::int64_t count) {

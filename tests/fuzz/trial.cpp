@@ -52,8 +52,11 @@ std::string difference(const Checked& checked, const std::optional<HostTensor>& 
     if (a == b) continue;
     if (is_float(wanted.dtype)) {
       double slack = checked.error;
-      if (narrow && slack > 0) slack += std::ldexp(std::abs(b.real()) + slack, -narrow->fraction_bits) + decode_float(*narrow, 1);
-      if (a.real() == b.real() || (std::isnan(a.real()) && std::isnan(b.real())) || std::abs(a.real() - b.real()) <= slack) continue;
+      if (narrow && slack > 0)
+        slack += std::ldexp(std::abs(b.real()) + slack, -narrow->fraction_bits) + decode_float(*narrow, 1);
+      if (a.real() == b.real() || (std::isnan(a.real()) && std::isnan(b.real())) ||
+          std::abs(a.real() - b.real()) <= slack)
+        continue;
     }
     return fmt::format("element {} of {} is {}, but should be {} within {}", at, checked.name, show(a, wanted.dtype),
                        show(b, wanted.dtype), checked.error);
@@ -81,6 +84,12 @@ Result<std::string> run(const Case& trial, const Graph& graph, const Bindings& b
     arguments[input.name] = tensor.view();
     inputs[input.name] = tensor.read().value();
   }
+  BOOST_OUTCOME_TRY(const DeviceMemory far, device->allocate(trial.far ? (1LL << 31) + 1 : 0));
+  if (trial.far) {
+    for (const std::uint64_t offset : {0ULL, 1ULL << 31}) device->driver().memset_d8(far.address() + offset, 0, 1);
+    arguments["far"] = TensorView{far.address(), DType::u8, {2}, {1LL << 31}};
+    inputs["far"] = HostTensor::allocate(DType::u8, {2}).value();
+  }
   BOOST_OUTCOME_TRY(HostTensors wanted, evaluate(graph, bindings, inputs));
   TensorViews results;
   for (const Checked& result : trial.results) {
@@ -101,7 +110,8 @@ Result<std::string> run(const Case& trial, const Graph& graph, const Bindings& b
     for (const Checked& each : *list) errors[each.name] = each.error;
   }
   for (const auto& [name, tensor] : placed) {
-    if (std::string fault = difference({name, errors[name]}, tensor.read(), wanted.at(name)); !fault.empty()) return fault;
+    if (std::string fault = difference({name, errors[name]}, tensor.read(), wanted.at(name)); !fault.empty())
+      return fault;
   }
   return std::string();
 }

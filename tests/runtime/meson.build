@@ -1,0 +1,15 @@
+test(
+  'runtime',
+  executable(
+    'runtime_test',
+    'guarantees_test.cpp',
+    'limits_test.cpp',
+    'operations_test.cpp',
+    'workloads_test.cpp',
+    dependencies: fusions_dep,
+    override_options: test_options,
+  ),
+  env: examples_env,
+  timeout: 900,
+  priority: 2,
+)

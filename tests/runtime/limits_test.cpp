@@ -1,0 +1,107 @@
+// Sizes past 2^31, and more arguments than a kernel can take.
+#include <fmt/format.h>
+
+#include "simulator/simulator.hpp"
+#include "tests/fusions.hpp"
+
+namespace fuseplan::testing {
+namespace {
+
+/// On the simulator, runs only the last blocks of the first kernel. Memory that they leave alone reads as zeros.
+void launch_ends(Executable& executable, const Arguments& arguments, const TensorViews& results, std::uint64_t blocks) {
+  const PreparedLaunch launch = must(executable.prepare(arguments, results));
+  const auto all = static_cast<std::uint64_t>(launch.kernels.at(0).blocks);
+  simulator::set_options({.check_uninitialized = false, .blocks = {{all - blocks, blocks}}});
+  must(executable.start(launch, std::size_t{0}));
+  simulator::set_options({.check_uninitialized = false});
+  for (std::size_t kernel = 1; kernel < launch.kernels.size(); ++kernel) must(executable.start(launch, kernel));
+  must(executable.device().synchronize());
+}
+
+}  // namespace
+
+TEST_CASE("a result broadcast to 513 rows of 2^22 is right to its end, after a small launch") {
+  const auto device = open_test_device();
+  Executable executable(graph_of("def f(row: i8[N], column: i8[M, 1]):\n    return row + column"), device);
+  const HostTensors small{{"row", tensor_of(DType::i8, {16}, {1})}, {"column", tensor_of(DType::i8, {2, 1}, {2})}};
+  CHECK(values_of(must(executable.run(small, {})).at("out0")) == std::vector<double>(32, 3));
+
+  constexpr std::int64_t length = 1 << 22;
+  const PlacedTensor row(*device, tensor_of(DType::i8, {length}, {1, 2, 3, 4}), {});
+  const PlacedTensor column(*device, tensor_of(DType::i8, {513, 1}, {10, 20, 30}), {});
+  const DeviceMemory result = must(device->allocate(513 * length));
+  launch_ends(executable, {{"row", row.view()}, {"column", column.view()}},
+              {{"out0", {result.address(), DType::i8, {513, length}}}}, 1025);
+  const auto four_at = [&](std::int64_t at) {
+    return values_of(must(device->download({result.address() + at, DType::i8, {4}})));
+  };
+  CHECK(four_at(512 * length - 2) == std::vector<double>{23, 24, 31, 32});
+  CHECK(four_at(513 * length - 4) == std::vector<double>{31, 32, 33, 34});
+  CHECK(executable.variant_count() == 2);
+}
+
+TEST_CASE("three elements 2^30 apart are read and written, after a small launch") {
+  const auto device = open_test_device();
+  Executable executable(graph_of("def f(x: i8[N]):\n    x += 1\n    return sum(x)"), device);
+  const DeviceMemory memory = must(device->allocate((1LL << 31) + 1));
+  const DeviceMemory total = must(device->allocate(8));
+  for (const std::int64_t stride : {7LL, 1LL << 30, -(1LL << 30)}) {
+    const std::uint64_t first = memory.address() + (stride < 0 ? 1LL << 31 : 0);
+    for (int at = 0; at < 3; ++at) REQUIRE(device->driver().memset_d8(first + at * stride, 10 * at, 1) == CUDA_SUCCESS);
+    const TensorView sum{total.address(), DType::i64};
+    const PreparedLaunch launch =
+        must(executable.prepare({{"x", TensorView{first, DType::i8, {3}, {stride}}}}, {{"out0", sum}}));
+    must(executable.start(launch));
+    must(device->synchronize());
+    CHECK(values_of(must(device->download(sum)))[0] == 33);
+    CHECK(values_of(must(device->download({first + 2 * stride, DType::i8})))[0] == 21);
+  }
+}
+
+TEST_CASE("65537 squared pairs are counted, after a small launch") {
+  const auto device = open_test_device();
+  Executable executable(graph_of("def f(a: i32[M, 1], b: i32[1, N]):\n    return sum(a == b)"), device);
+  const auto zeros = [](std::int64_t count) {
+    return HostTensors{{"a", tensor_of(DType::i32, {count, 1}, {0})}, {"b", tensor_of(DType::i32, {1, count}, {0})}};
+  };
+  CHECK(values_of(must(executable.run(zeros(33), {})).at("out0"))[0] == 33 * 33);
+  if (on_real_gpu() || std::getenv("FUSEPLAN_TEST_EVERY_BLOCK") != nullptr) {
+    CHECK(must(executable.run(zeros(65537), {})).at("out0").at(0).bits == 4295098369);
+    return;
+  }
+  // Each block counts 8192 pairs, and the last one the single pair that is left over.
+  const PlacedTensor a(*device, zeros(65537).at("a"), {});
+  const PlacedTensor b(*device, zeros(65537).at("b"), {});
+  const PlacedTensor total(*device, tensor_of(DType::i64, {}, {0}), {});
+  launch_ends(executable, {{"a", a.view()}, {"b", b.view()}}, {{"out0", total.view()}}, 41);
+  CHECK(total.read().value().at(0).bits == 40 * 8192 + 4295098369 % 8192);
+}
+
+TEST_CASE("500 strided inputs of rank 4 are summed within 4096 bytes of parameters") {
+  const auto device = open_test_device([] {
+    Target small = target_of();
+    small.parameter_bytes = 4096;
+    return small;
+  }());
+  Target target = device->target();
+  target.parameter_bytes = 4096;
+  std::vector<std::string> names;
+  std::vector<PlacedTensor> tensors;
+  Arguments arguments;
+  for (std::int64_t at = 0; at < 500; ++at) {
+    const Layout layout{{401 + at, 2, 53, 9}, at % 5};
+    tensors.emplace_back(*device, tensor_of(DType::f32, {2, 3, 4, 5}, {1.0 * static_cast<double>(at), 1, -2}), layout);
+    arguments[names.emplace_back(fmt::format("x{}", at))] = tensors.back().view();
+  }
+  const std::string text = fmt::format("def f({}: f32[A, B, C, D]):\n    return {}",
+                                       fmt::join(names, ": f32[A, B, C, D], "), fmt::join(names, " + "));
+  Executable executable(graph_of(text), device, {.target = target});
+  const PlacedTensor result(*device, tensor_of(DType::f32, {2, 3, 4, 5}, {0}), {});
+  const PreparedLaunch launch = must(executable.prepare(arguments, {{"out0", result.view()}}));
+  must(executable.start(launch));
+  must(device->synchronize());
+  CHECK(result.read().value().data == tensor_of(DType::f32, {2, 3, 4, 5}, {124750, 500, -1000}).data);
+  for (const Kernel& kernel : launch.variant->plan.kernels) CHECK(kernel.signature.bytes <= 4096);
+}
+
+}  // namespace fuseplan::testing
