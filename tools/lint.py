@@ -1,8 +1,9 @@
-"""Checks, or formats, the files that Git knows or would add."""
+"""Checks, or formats, the files that .gitignore leaves."""
 
 import argparse
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -13,8 +14,11 @@ ROOT = Path(__file__).resolve().parent.parent
 
 
 def project_files(paths: list[Path]) -> list[Path]:
-    command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *map(str, paths)]
-    names = subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout.split("\0")
+    # An empty repository of its own lets Git apply .gitignore in a copy of the sources too.
+    with tempfile.TemporaryDirectory() as empty:
+        subprocess.run(["git", "init", "--quiet", "--bare", empty], check=True)
+        command = ["git", f"--git-dir={empty}", "--work-tree=.", "ls-files", "-z", "--others", "--exclude-standard"]
+        names = subprocess.check_output([*command, "--", *paths], cwd=ROOT, text=True).split("\0")
     return sorted({Path(name) for name in names if (ROOT / name).is_file()})
 
 
