@@ -35,6 +35,8 @@ def copy_program(program: Path, build: Path, bundle: Path) -> Path:
     target = bundle / "bin" / program.relative_to(build)
     target.parent.mkdir(parents=True, exist_ok=True)
     subprocess.run(["strip", "--strip-debug", "-o", target, program], check=True)
+    if bytes(ROOT) + b"\0" in target.read_bytes():
+        print(f"warning: {program.name} holds the path {ROOT}, which the server will lack", file=sys.stderr)
     for name, path in re.findall(r"(\S+) => (/\S+)", output_of("ldd", program)):
         if not SYSTEM_LIBRARY.match(name):
             shutil.copy(path, bundle / "lib" / name)
@@ -49,6 +51,8 @@ def carry(word: str, build: Path, bundle: Path) -> str:
     if not path.is_absolute():
         return word
     path = path.resolve()
+    if path == ROOT:
+        return "@BUNDLE@"
     if path.is_relative_to(build):
         target = copy_program(path, build, bundle)
     elif path.is_relative_to(ROOT):
@@ -79,7 +83,7 @@ def main() -> None:
     (bundle / "lib").mkdir(parents=True)
     (bundle / "tests.json").touch()
 
-    for path in ("bench", "examples", "tools/tally.py"):
+    for path in ("bench", "docs", "examples", "tools/tally.py"):
         copy_source(ROOT / path, bundle)
     shutil.copy(ROOT / "bench/suite/run.sh", bundle / "run")
     copy_program(build / "fuseplan", build, bundle)
