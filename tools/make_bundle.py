@@ -34,7 +34,7 @@ def copy_source(path: Path, bundle: Path) -> Path:
 def copy_program(program: Path, build: Path, bundle: Path) -> Path:
     target = bundle / "bin" / program.relative_to(build)
     target.parent.mkdir(parents=True, exist_ok=True)
-    subprocess.run(["strip", "--strip-debug", "-o", target, program], check=True)
+    subprocess.run(["strip", "-o", target, program], check=True)
     if bytes(ROOT) + b"\0" in target.read_bytes():
         print(f"warning: {program.name} holds the path {ROOT}, which the server will lack", file=sys.stderr)
     for name, path in re.findall(r"(\S+) => (/\S+)", output_of("ldd", program)):
