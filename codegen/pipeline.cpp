@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "codegen/emit/kernel.hpp"
+#include "codegen/graph/verify.hpp"
 #include "codegen/partition/resolve_broadcasts.hpp"
 #include "codegen/partition/split_reductions.hpp"
 
@@ -43,6 +44,7 @@ Result<Plan> make_plan(const Graph& graph, const Target& target, const std::opti
   // Far below the hardware's limit, a kernel with so many tensors would run out of registers.
   constexpr int usual_budget = 2048;
   constexpr int least_budget = 16;
+  BOOST_OUTCOME_TRY(verify(graph));
   int widest = 0;
   // The partitioner only estimates a kernel's arguments, so it is asked for less until the real ones fit.
   for (int budget = std::min(usual_budget, target.parameter_bytes); budget >= least_budget; budget /= 2) {

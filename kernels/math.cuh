@@ -149,7 +149,8 @@ __device__ float standard_normal_cdf(float x) {
   p = fmaf(fmaf(fmaf(p, a, -0.00015786382f), a, 0.0071176793f), a, -0.052542314f);
   p = fmaf(fmaf(fmaf(p, a, -0.4591925f), a, -1.1511068f), a, -1.0f);
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(p));
-  return x < 0 ? p : 1.0f - p;
+  asm("{.reg .pred high; setp.gt.f32 high, %1, 0f00000000; @high sub.rn.f32 %0, 0f3F800000, %0;}" : "+f"(p) : "f"(x));
+  return p;
 }
 __device__ double standard_normal_cdf(double x) { return 0.5 * erfc(x * -0.7071067811865476); }
 

@@ -23,6 +23,14 @@ __device__ float bf16_at(const Vector<bf16, N, Bytes>& values, int i) {
   return y;
 }
 
+// f16_at: an element as a float.
+template <int N, int Bytes>
+__device__ float f16_at(const Vector<f16, N, Bytes>& values, int i) {
+  f16 low, high;
+  asm("mov.b32 {%0, %1}, %2;" : "=h"(low.bits), "=h"(high.bits) : "r"(values.words[i / 2]));
+  return to_f32(i % 2 == 0 ? low : high);
+}
+
 // opaque: hides where a pointer came from, or choosing between two would become arithmetic on one.
 template <class T>
 __device__ T* opaque(T* pointer) {

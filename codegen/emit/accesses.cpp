@@ -54,12 +54,33 @@ Expr ValueWriter::element_of(const Expr& vector, const Index& offset, ValueId st
   const std::string name = result.use(vector);
   const std::string at = result.use(writer_.index(offset));
   result.text = fmt::format("{}[{}]", name, at);
-  if (formula_[stream].dtype == DType::bf16) result.widened = fmt::format("bf16_at({}, {})", name, at);
+  const DTypeInfo& type = info(formula_[stream].dtype);
+  if (type.narrow && type.bytes == 2) result.widened = fmt::format("{}_at({}, {})", type.cuda, name, at);
   return result;
 }
 
 Expr ValueWriter::element_of(const Fetch& fetch, ValueId stream) {
   return element_of(writer_.declare("auto", hint_for(stream) + "_vector", fetch.vector), fetch.offset, stream);
+}
+
+/// A stencil's tap is mostly other lanes of a vector that is loaded anyway; only the lanes that fall off it load.
+std::optional<Expr> ValueWriter::from_neighbour(const Load& load, const Expr& otherwise) {
+  if (walk.lanes == 1 || !otherwise.per_lane || kernel_.written[load.buffer]) return std::nullopt;
+  const Index lane = coordinate(lane_coordinate, walk.lanes);
+  for (const ValueId id : unmasked_loads_) {
+    const Load& other = std::get<Load>(formula_[id].form);
+    const auto shift = other.buffer == load.buffer ? (load.address - other.address).as_constant() : std::nullopt;
+    if (!shift || *shift == 0 || *shift <= -walk.lanes || *shift >= walk.lanes) continue;
+    const std::optional<Fetch> whole = fetch(id);
+    if (!whole || whole->offset != lane) continue;
+    Expr result{{}, Binding::loose};
+    const std::string inside = writer_.test(*shift < 0 ? lane + *shift : walk.lanes - 1 - lane - *shift).text;
+    const std::string near =
+        result.use(element_of({whole->vector, whole->type, modulo(lane + *shift, walk.lanes)}, id));
+    result.text = fmt::format("{} ? {} : {}", inside, near, result.use(otherwise, Binding::sum));
+    return result;
+  }
+  return std::nullopt;
 }
 
 Expr ValueWriter::load(ValueId id, const Load& load) {
@@ -91,6 +112,7 @@ Expr ValueWriter::load(ValueId id, const Load& load) {
     result.text = fmt::format("{} ? {} : {}()", result.use(value(*load.mask), Binding::sum), result.text, type_of(id));
     result.binding = Binding::loose;
   }
+  if (auto shifted = is_staged || !plain ? std::nullopt : from_neighbour(load, result)) return std::move(*shifted);
   // What this kernel writes is read only by the threads that are about to write it, and before they do.
   if (is_staged || kernel_.written[load.buffer]) result.scopes |= writer_.local("").scopes;
   return kernel_.written[load.buffer] ? writer_.declare(type_of(id), hint_for(id) + "_old", result) : result;

@@ -275,11 +275,11 @@ class RowWriter {
     std::vector<std::string> conditions;
     if (!values_.live.text.empty()) conditions.push_back(values_.live.text);
     if (schedule_.parts != 1) conditions.push_back(writer_.test(part_ + 1 - schedule_.parts).text);
-    const std::string end = text(frame_.length);
     Course tail{single_, frame_.length - modulo(frame_.length, step_lanes_) + member_, schedule_.row_threads};
-    tail.end =
-        conditions.empty() ? end : declare("tail_end", fmt::format("{} ? {} : 0", fmt::join(conditions, " && "), end));
+    tail.end = text(frame_.length);
+    if (!conditions.empty()) writer_.open();
     sweeper_.sweep_afresh(tail, body);
+    if (!conditions.empty()) writer_.add(block(fmt::format("if ({})", fmt::join(conditions, " && ")), writer_.close()));
   }
 
   void finish_fold(ValueId id, const std::string& accumulator) {

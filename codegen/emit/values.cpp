@@ -42,6 +42,8 @@ ValueWriter::ValueWriter(const KernelContext& kernel, const Piece& piece)
   for (ValueId id = 0; id < formula_.size(); ++id) {
     if (!used[id]) continue;
     note(operands_of(formula_[id].form), formula_[id].varying);
+    const auto* plain = std::get_if<Load>(&formula_[id].form);
+    if (plain != nullptr && !plain->mask) unmasked_loads_.push_back(id);
     // Inside `?:`, a load or a call would become a branch.
     const auto* step = std::get_if<Compute>(&formula_[id].form);
     if (step != nullptr && step->op == "where"_op) note({step->operands[1], step->operands[2]}, 0);

@@ -56,6 +56,7 @@ class ValueWriter {
  private:
   Expr compute(ValueId id);
   Expr load(ValueId id, const Load& load);
+  std::optional<Expr> from_neighbour(const Load& load, const Expr& otherwise);
   Expr lookup(ValueId id, const Lookup& lookup);
   Expr apply(const Compute& compute, DType dtype);
   Expr convert(const Convert& convert, DType to);
@@ -69,6 +70,7 @@ class ValueWriter {
   const Piece& piece_;
   const Formula& formula_;
   Writer& writer_;
+  std::vector<ValueId> unmasked_loads_;
   std::vector<bool> named_;  ///< Used twice, or in a loop that it does not change in.
 };
 

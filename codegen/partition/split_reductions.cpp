@@ -11,7 +11,6 @@ namespace {
 using Axes = std::vector<std::int32_t>;
 
 // These follow from counting bytes and blocks; none has been tuned on a GPU.
-constexpr std::int64_t longest_row = 1 << 19;          // 16 blocks with 128 KiB of f32 each
 constexpr std::int64_t longest_lone_row = 1 << 15;     // without clusters, where one block would do all the work
 constexpr std::int64_t row_segment = 8192;             // 32 elements for each of a block's threads
 constexpr std::int64_t longest_column = 256;           // unless the columns alone fill the GPU

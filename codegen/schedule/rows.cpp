@@ -13,9 +13,15 @@ constexpr int register_bytes_per_thread = 192;
 constexpr int shared_bytes_per_thread = 256;
 constexpr int most_row_threads = 512;
 
-/// Classes of row length. The ones between powers of two are common model widths, and spare a quarter of the slots.
-constexpr std::array<std::int64_t, 20> lengths{16,   32,   64,   128,   256,   512,   768,   1024,   2048,   3072,
-                                               4096, 6144, 8192, 12288, 16384, 32768, 65536, 131072, 262144, 524288};
+/// Classes of row length: powers of two, and with `fine` the common model widths between them, which spare a quarter of
+/// the slots.
+std::vector<std::int64_t> length_classes(bool fine) {
+  std::vector<std::int64_t> classes;
+  if (fine) classes = {768, 3072, 6144, 12288};
+  for (std::int64_t length = short_fold; length <= longest_row; length *= 2) classes.push_back(length);
+  std::ranges::sort(classes);
+  return classes;
+}
 
 int power_of_two_below(std::int64_t value) {
   return static_cast<int>(std::bit_floor(static_cast<std::uint64_t>(value)));
@@ -31,11 +37,8 @@ class RowScheduler {
     schedule_.elements = survey_.elements(frame_.swept);
     schedule_.sweeps = arrange_sweeps(piece_, survey_.buffers, keep_in_registers_above);
     schedule_.blocked = schedule_.sweeps.has_scan;
-    // Rows that aren't whole vectors each begin at another alignment, so they are taken an element at a time.
-    const bool whole = oracle_.multiple(frame_.length, survey_.widest_lanes);
-    const bool in_vectors = (whole || frame_.rows == 1) && oracle_.multiple(frame_.segment, survey_.widest_lanes);
-    lanes_ = in_vectors && !schedule_.blocked && frame_.length != 1 ? survey_.widest_lanes : 1;
-    schedule_.tail = lanes_ > 1 && !whole;
+    lanes_ = choose_lanes();
+    schedule_.tail = !oracle_.multiple(frame_.length, lanes_);
     schedule_.walk = schedule_.elements.in_vectors({column_coordinate, frame_.length}, step_coordinate, lanes_);
     schedule_.segment = frame_.segment != 0 ? frame_.segment : frame_.length;
     if (frame_.segment != 0) schedule_.parts = ceil_divide(frame_.length, frame_.segment);
@@ -46,6 +49,18 @@ class RowScheduler {
   }
 
  private:
+  /// Rows that aren't whole vectors each begin at another alignment, so they are taken in half vectors, or else an
+  /// element at a time. A lone row just has a tail.
+  int choose_lanes() {
+    const int widest = survey_.widest_lanes;
+    if (schedule_.blocked || frame_.length == 1 || !oracle_.multiple(frame_.segment, widest)) return 1;
+    if (frame_.rows == 1 || oracle_.multiple(frame_.length, widest)) return widest;
+    // Each class of length is a variant of its own, so the rare ones get no third.
+    const bool halves =
+        widest >= 4 && frame_.segment == 0 && oracle_.above(frame_.length, 64) && oracle_.at_most(frame_.length, 65536);
+    return halves && oracle_.multiple(frame_.length, widest / 2) ? widest / 2 : 1;
+  }
+
   /// Unrolls the sweeps over a row whose whole length is loaded at once.
   bool hold_in_registers() {
     if (schedule_.blocked || frame_.segment != 0) return false;
@@ -60,10 +75,12 @@ class RowScheduler {
     const int budget = register_bytes_per_thread + (piece_.row_run != 0 ? 64 : 0);
     const int fitting = std::min(budget / std::max(bytes + survey_.column_bytes(), 1),
                                  shared_bytes_per_thread / std::max(staged_bytes(), 1));
-    const int per_thread = std::min(power_of_two_below(fitting), lanes_ == 1 ? 32 : std::clamp(4 * lanes_, 16, 32));
+    const int per_thread =
+        std::min(power_of_two_below(fitting), lanes_ == 1 ? 32 : std::clamp(4 * survey_.widest_lanes, 16, 32));
     const int most_threads = sweeps.passes.size() > 1 ? most_row_threads : block_threads;
     if (per_thread < lanes_ || !oracle_.at_most(schedule_.segment, 1LL * per_thread * most_threads)) return false;
-    const std::int64_t length = oracle_.bucket(schedule_.segment, lengths).value_or(lengths.back());
+    const std::vector<std::int64_t> classes = length_classes(lanes_ == 1 || lanes_ == survey_.widest_lanes);
+    const std::int64_t length = oracle_.bucket(schedule_.segment, classes).value_or(classes.back());
     const auto rounded = static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(length)));
     if (length <= short_fold && per_thread < length) return false;
     // At least 8 threads, so that the loads of a row fill whole 128-byte lines; a copy of one row takes a warp.
@@ -72,8 +89,8 @@ class RowScheduler {
     if (!fits_shared_memory(length, staged_bytes())) return false;
     const int step = schedule_.row_threads * lanes_;
     schedule_.slots = (static_cast<int>(length) + step - 1) / step;
-    const auto* shorter = std::ranges::lower_bound(lengths, length);
-    if (shorter != lengths.begin() && oracle_.above(schedule_.segment, shorter[-1])) {
+    const auto shorter = std::ranges::lower_bound(classes, length);
+    if (shorter != classes.begin() && oracle_.above(schedule_.segment, shorter[-1])) {
       schedule_.full_slots = static_cast<int>(shorter[-1]) / step;
     }
     settle_shared_rows();
@@ -101,9 +118,7 @@ class RowScheduler {
     schedule_.sweeps = arrange_sweeps(piece_, survey_.buffers, keep_in_shared_above);
     choose_staging();
     keep_unstaged();
-    std::vector<std::int64_t> powers;
-    std::ranges::copy_if(lengths, std::back_inserter(powers), [](auto n) { return std::has_single_bit(0ULL + n); });
-    const auto length = oracle_.bucket(schedule_.segment, powers);
+    const auto length = oracle_.bucket(schedule_.segment, length_classes(false));
     const int bytes = on_chip_bytes();
     if (length) spread(*length, bytes);
     schedule_.long_sums = !length || *length / schedule_.cluster > longest_chain * schedule_.row_threads;

@@ -88,6 +88,9 @@ QuotientRemainder divide_lanes(const Index& index, const DimExpr& divisor, Oracl
 }
 
 Index substitute(const Index& index, const Substitution& values, Oracle& oracle) {
+  bool affected = false;
+  for_each_coordinate(index, [&](const Coordinate& each) { affected = affected || values.contains(each.id); });
+  if (!affected) return index;
   return recombine(map_factors(index, [&](const Factor& factor) {
     if (const auto* each = std::get_if<Coordinate>(&factor.value)) {
       if (const auto found = values.find(each->id); found != values.end()) return found->second;

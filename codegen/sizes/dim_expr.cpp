@@ -15,7 +15,12 @@ struct DimExpr::Body {
 
 DimExpr DimExpr::size(std::string name) { return of({Symbol{std::move(name), true}}); }
 DimExpr DimExpr::integer(std::string name) { return of({Symbol{std::move(name), false}}); }
-DimExpr DimExpr::of(Factor factor) { return sum(0, {Term{{std::move(factor)}, 1}}); }
+
+DimExpr DimExpr::of(Factor factor) {
+  std::vector<Term> terms(1, {{}, 1});
+  terms[0].factors.push_back(std::move(factor));
+  return sum(0, std::move(terms));
+}
 
 DimExpr DimExpr::invalid() {
   DimExpr expr;
@@ -24,23 +29,24 @@ DimExpr DimExpr::invalid() {
 }
 
 DimExpr DimExpr::sum(std::int64_t constant, std::vector<Term> terms) {
-  std::ranges::sort(terms, {}, &Term::factors);
-  std::vector<Term> merged;
+  if (!std::ranges::is_sorted(terms, {}, &Term::factors)) std::ranges::sort(terms, {}, &Term::factors);
+  std::size_t count = 0;
   for (Term& term : terms) {
     std::int64_t* total = term.factors.empty() ? &constant : nullptr;
-    if (!merged.empty() && merged.back().factors == term.factors) total = &merged.back().coefficient;
+    if (count > 0 && terms[count - 1].factors == term.factors) total = &terms[count - 1].coefficient;
     if (total == nullptr) {
-      merged.push_back(std::move(term));
+      std::swap(terms[count++], term);
     } else if (__builtin_add_overflow(*total, term.coefficient, total)) {
       return invalid();
     }
   }
-  std::erase_if(merged, [](const Term& term) { return term.coefficient == 0; });
-  if (merged.size() > max_terms) return invalid();
+  terms.resize(count);
+  std::erase_if(terms, [](const Term& term) { return term.coefficient == 0; });
+  if (terms.size() > max_terms) return invalid();
   DimExpr expr = constant;
-  if (merged.empty()) return expr;
-  const std::size_t hash = hash_combine(merged);
-  expr.body_ = std::make_shared<const Body>(Body{std::move(merged), hash});
+  if (terms.empty()) return expr;
+  const std::size_t hash = hash_combine(terms);
+  expr.body_ = std::make_shared<const Body>(Body{std::move(terms), hash});
   return expr;
 }
 
@@ -92,8 +98,14 @@ DimExpr operator+(const DimExpr& a, const DimExpr& b) {
   if (!a.valid() || !b.valid() || __builtin_add_overflow(a.constant_term(), b.constant_term(), &constant)) {
     return DimExpr::invalid();
   }
-  std::vector<Term> terms(a.terms().begin(), a.terms().end());
-  terms.insert(terms.end(), b.terms().begin(), b.terms().end());
+  if (!a.body_ || !b.body_) {
+    DimExpr shifted = a.body_ ? a : b;
+    shifted.constant_ = constant;
+    return shifted;
+  }
+  std::vector<Term> terms;
+  terms.reserve(a.terms().size() + b.terms().size());
+  std::ranges::merge(a.terms(), b.terms(), std::back_inserter(terms), {}, &Term::factors, &Term::factors);
   return DimExpr::sum(constant, std::move(terms));
 }
 
@@ -102,17 +114,23 @@ DimExpr operator*(const DimExpr& a, const DimExpr& b) {
   if (a == 1) return b;
   if (b == 1) return a;
   if (!a.valid() || !b.valid()) return DimExpr::invalid();
-  const std::vector<Term> right = all_terms(b);
+  std::int64_t constant = 0;
+  bool fits = !__builtin_mul_overflow(a.constant_term(), b.constant_term(), &constant);
   std::vector<Term> terms;
-  for (const Term& x : all_terms(a)) {
-    for (const Term& y : right) {
-      Term& term = terms.emplace_back();
-      std::ranges::merge(x.factors, y.factors, std::back_inserter(term.factors));
-      const bool overflow = __builtin_mul_overflow(x.coefficient, y.coefficient, &term.coefficient);
-      if (overflow || term.factors.size() > max_degree) return DimExpr::invalid();
-    }
+  const auto add_product = [&](const Term& x, const Term& y) {
+    if (y.coefficient == 0) return;
+    Term& term = terms.emplace_back();
+    term.factors.reserve(x.factors.size() + y.factors.size());
+    std::ranges::merge(x.factors, y.factors, std::back_inserter(term.factors));
+    fits = fits && !__builtin_mul_overflow(x.coefficient, y.coefficient, &term.coefficient) &&
+           term.factors.size() <= max_degree;
+  };
+  for (const Term& y : b.terms()) add_product(y, {{}, a.constant_term()});
+  for (const Term& x : a.terms()) {
+    add_product(x, {{}, b.constant_term()});
+    for (const Term& y : b.terms()) add_product(x, y);
   }
-  return DimExpr::sum(0, std::move(terms));
+  return fits ? DimExpr::sum(constant, std::move(terms)) : DimExpr::invalid();
 }
 
 DimExpr operator-(const DimExpr& a) { return a * -1; }

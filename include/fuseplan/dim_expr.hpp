@@ -47,6 +47,7 @@ class DimExpr {
   [[nodiscard]] std::int64_t constant_term() const { return constant_; }
   [[nodiscard]] std::span<const Term> terms() const;
 
+  friend DimExpr operator+(const DimExpr& a, const DimExpr& b);
   friend bool operator==(const DimExpr& a, const DimExpr& b);
   friend std::strong_ordering operator<=>(const DimExpr& a, const DimExpr& b);
   friend std::size_t hash_value(const DimExpr& expr);

@@ -13,13 +13,13 @@ std::vector<std::string> guards_of(const Plan& plan) {
 }
 
 /// How many plans a run of launches needs, if each uses the first whose guards hold.
-std::size_t variants_for(const Graph& graph, const std::vector<Dims>& launches) {
+std::size_t variants_for(const Graph& graph, const std::vector<Dims>& launches, const Target& target = target_of()) {
   std::vector<LaunchProgram> variants;
   for (const Dims& dims : launches) {
     const Bindings bindings = must(example_bindings(graph, must(example_arguments(graph, dims))));
     const auto holds = [&](const LaunchProgram& variant) { return variant.guards_hold(bindings); };
     if (std::any_of(variants.rbegin(), variants.rend(), holds)) continue;
-    variants.emplace_back(must(make_plan(graph, target_of(), bindings)));
+    variants.emplace_back(must(make_plan(graph, target, bindings)));
     REQUIRE(holds(variants.back()));
   }
   return variants.size();
@@ -35,9 +35,11 @@ TEST_CASE("a softmax needs at most 64 variants for all row lengths, and 3 for al
     if (length <= 1100 || (length + 8) % (length < 20000 ? 1024 : 8192) <= 17)
       lengths.push_back({{"M", 7}, {"H", length}});
   }
-  const std::size_t for_lengths = variants_for(graph, lengths);
-  MESSAGE("variants for all row lengths: ", for_lengths);
-  CHECK(for_lengths <= 64);
+  const Graph wide = graph_of("def f(x: f32[M, H]):\n    return softmax(x)");
+  for (const char* architecture : {"sm_80", "sm_90", "sm_120"}) {
+    CHECK(variants_for(graph, lengths, target_of(architecture)) <= 64);
+    CHECK(variants_for(wide, lengths, target_of(architecture)) <= 64);
+  }
   for (const std::int64_t length : {1, 77, 4096, 50257, 1 << 20}) {
     std::vector<Dims> counts;
     for (std::int64_t rows = 0; rows < 1LL << 34; rows += 1 + rows / 2) counts.push_back({{"M", rows}, {"H", length}});

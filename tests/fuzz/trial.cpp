@@ -8,7 +8,7 @@
 #include "codegen/graph/evaluate.hpp"
 #include "codegen/graph/match_shapes.hpp"
 #include "codegen/graph/simplify.hpp"
-#include "codegen/graph/verify.hpp"
+
 #include "codegen/language/language.hpp"
 #include "runtime/executable.hpp"
 #include "simulator/simulator.hpp"
@@ -65,7 +65,6 @@ std::string difference(const Checked& checked, const std::optional<HostTensor>& 
 }
 
 Result<std::string> run(const Case& trial, const Graph& graph, const Bindings& bindings) {
-  BOOST_OUTCOME_TRY(verify(graph));
   const auto device = testing::open_test_device(trial.target);
   simulator::set_options({.shuffle_seed = trial.seed});
   std::map<std::string, PlacedTensor> placed;
