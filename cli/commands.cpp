@@ -40,7 +40,7 @@ Result<Planned> plan_for(const Description& description, const Options& options,
   }
   BOOST_OUTCOME_TRY(const Arguments arguments, example_launch(graph, options));
   Result<Bindings> bindings = example_bindings(graph, arguments);
-  if (!bindings && options.dims.empty())
+  if (!bindings && options.dims.empty() && options.like.empty())
     bindings.error().message += "; these sizes are examples, so choose others with --dims";
   BOOST_OUTCOME_TRY(planned.bindings, std::move(bindings));
   BOOST_OUTCOME_TRY(planned.plan, make_plan(graph, target,
@@ -62,7 +62,7 @@ Result<void> print_sass(const std::string& cubin) {
   if (file < 0) return environment_error("can't make the temporary file {}", path);
   close(file);
   const std::shared_ptr<void> remove(nullptr, [&](void*) { std::filesystem::remove(path, ignored); });
-  BOOST_OUTCOME_TRY(write_file(path, cubin));
+  BOOST_OUTCOME_TRY(write_files({{path, cubin}}));
   std::string program = "nvdisasm";
   std::string only_code = "--print-code";
   const std::array<char*, 4> words{program.data(), only_code.data(), path.data(), nullptr};
@@ -100,10 +100,10 @@ Result<void> compile(const Description& description, const Options& options) {
   std::filesystem::create_directories(folder, failure);
   if (failure) return environment_error("can't make the folder {}: {}", options.output, failure.message());
   const std::string& name = description.fusion;
-  BOOST_OUTCOME_TRY(write_file(folder / (name + ".cu"), planned.plan.source));
-  BOOST_OUTCOME_TRY(write_file(folder / (name + ".ptx"), module.ptx));
-  BOOST_OUTCOME_TRY(write_file(folder / (name + ".cubin"), module.cubin));
-  BOOST_OUTCOME_TRY(write_file(folder / "plan.json", json));
+  BOOST_OUTCOME_TRY(write_files({{folder / (name + ".cu"), planned.plan.source},
+                                 {folder / (name + ".ptx"), module.ptx},
+                                 {folder / (name + ".cubin"), module.cubin},
+                                 {folder / "plan.json", json}}));
   return print(fmt::format("wrote {0}.cu, {0}.ptx, {0}.cubin and plan.json to {1}, for sm_{2}\n", name, options.output,
                            planned.plan.target.architecture));
 }
@@ -142,7 +142,7 @@ Result<void> run(const Description& description, const Options& options) {
       return internal_error("--check failed: {}", *difference);
   }
   if (!options.output.empty()) {
-    BOOST_OUTCOME_TRY(write_file(options.output, format_safetensors(outputs)));
+    BOOST_OUTCOME_TRY(write_files({{options.output, format_safetensors(outputs)}}));
   }
   return print(tensors_text(outputs) + (options.check ? "the evaluator agrees\n" : ""));
 }

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <memory>
+#include <vector>
 
 namespace fuseplan {
 namespace {
@@ -32,17 +33,26 @@ Result<std::string> read_file(const std::filesystem::path& path) {
   return contents;
 }
 
-Result<void> write_file(const std::filesystem::path& path, std::string_view contents) {
+Result<void> write_files(std::initializer_list<NewFile> files) {
   namespace fs = std::filesystem;
   std::error_code ignored;
-  // A device or a pipe can't be replaced, and a link should stay one.
-  const bool special = fs::exists(path, ignored) && !fs::is_regular_file(path, ignored);
-  const fs::path target = fs::is_symlink(path, ignored) && !special ? fs::weakly_canonical(path, ignored) : path;
-  const fs::path draft = special ? path : fs::path(fmt::format("{}.{}.partial", target.string(), getpid()));
-  if (write_all(draft, contents) && (special || std::rename(draft.c_str(), target.c_str()) == 0)) return success();
-  Error failure = environment_error("can't write {}: {}", path.string(), last_failure());
-  if (!special) fs::remove(draft, ignored);
-  return failure;
+  std::vector<std::pair<fs::path, fs::path>> drafts;
+  const auto give_up = [&](const fs::path& path) {
+    Error failure = environment_error("can't write {}: {}", path.string(), last_failure());
+    for (const auto& [draft, target] : drafts) fs::remove(draft, ignored);
+    return failure;
+  };
+  for (const auto& [path, contents] : files) {
+    // A device or a pipe can't be replaced, and a link should stay one.
+    const bool special = fs::exists(path, ignored) && !fs::is_regular_file(path, ignored);
+    const fs::path target = fs::is_symlink(path, ignored) ? fs::weakly_canonical(path, ignored) : path;
+    if (!special) drafts.emplace_back(fmt::format("{}.{}.partial", target.string(), getpid()), target);
+    if (!write_all(special ? path : drafts.back().first, contents)) return give_up(path);
+  }
+  for (const auto& [draft, target] : drafts) {
+    if (std::rename(draft.c_str(), target.c_str()) != 0) return give_up(target);
+  }
+  return success();
 }
 
 }  // namespace fuseplan

@@ -8,7 +8,12 @@ namespace fuseplan {
 
 [[nodiscard]] Result<std::string> read_file(const std::filesystem::path& path);
 
-/// Replaces the file in one step, so that a failure leaves the old one whole and no part of the new.
-[[nodiscard]] Result<void> write_file(const std::filesystem::path& path, std::string_view contents);
+struct NewFile {
+  std::filesystem::path path;
+  std::string_view contents;
+};
+
+/// Writes all beside their places and then renames them, so that a failure leaves the old ones and no part of the new.
+[[nodiscard]] Result<void> write_files(std::initializer_list<NewFile> files);
 
 }  // namespace fuseplan

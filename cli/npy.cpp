@@ -30,15 +30,14 @@ Result<Extents> parse_shape(std::string_view text) {
 Result<DType> parse_type(std::string_view code, std::optional<DType> declared) {
   for (const DTypeInfo& type : dtype_table) {
     const char kind = type.kind == Kind::boolean ? 'b' : type.kind == Kind::floating ? 'f' : type.is_signed ? 'i' : 'u';
-    const bool saved_untyped = type.narrow && type.dtype != DType::f16;
-    // ml_dtypes alone among them calls its e5m2 'f1'.
-    const bool has_code = !saved_untyped || type.dtype == DType::f8e5m2;
-    if (has_code && code == fmt::format("{}{}", kind, type.bytes)) return type.dtype;
+    // ml_dtypes saves its e5m2 as 'f1'.
+    const bool saved_untyped = type.dtype == DType::bf16 || type.dtype == DType::f8e4m3;
+
+    if (!saved_untyped && code == fmt::format("{}{}", kind, type.bytes)) return type.dtype;
     if (saved_untyped && type.dtype == declared && code == fmt::format("V{}", type.bytes)) return type.dtype;
   }
   if (code.starts_with('V')) {
-    return input_error("its elements are untyped ('{}'), and the parameter is not a bf16 or 8-bit float of that size",
-                       code);
+    return input_error("its elements are untyped ('{}'), and the parameter is not a bf16 or f8e4m3 of that size", code);
   }
   return input_error("its element type '{}' is not one that fuseplan has", code);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "codegen/graph/match_shapes.hpp"
 #include "codegen/graph/simplify.hpp"
 #include "runtime/device.hpp"
 
@@ -137,9 +138,19 @@ Result<Arguments> example_launch(const Graph& graph, const Options& options, con
   BOOST_OUTCOME_TRY(Dims dims, parse_dims(options));
   Arguments given = known;
   given.insert(likes.begin(), likes.end());
+  const Dims typed = dims;
   solve_dims(graph, given, dims);
   BOOST_OUTCOME_TRY(Arguments arguments, example_arguments(graph, dims));
   for (auto& [name, argument] : given) arguments[name] = std::move(argument);
+  const Result<Bindings> bound = match_shapes(graph, arguments);
+  if (!bound) return arguments;
+  for (const auto& [name, value] : typed) {
+    const auto parameter = std::ranges::find(graph.parameters, name, &Parameter::name);
+    const DType dtype = parameter != graph.parameters.end() ? parameter->dtype : DType::i64;
+    const Scalar actual = bound.value().at(name);
+    if (actual == convert({value}, DType::i64, dtype)) continue;
+    return input_error("--dims gives {}={}, but the other arguments make it {}", name, value, show(actual, dtype));
+  }
   return arguments;
 }
 

@@ -7,7 +7,7 @@
 
 namespace fuseplan {
 
-/// NumPy's format, versions 1 to 3, in either byte order and either axis order. NumPy saves bf16 and the 8-bit floats
+/// NumPy's format, versions 1 to 3, in either byte order and either axis order. NumPy saves bf16 and f8e4m3
 /// as untyped bytes, which are read as `declared` if that is such a type of the same size.
 [[nodiscard]] Result<HostTensor> parse_npy(std::string_view file, std::optional<DType> declared);
 

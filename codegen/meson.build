@@ -29,7 +29,7 @@ planner_library = static_library(
   'emit/writer.cpp',
   'language/declared.cpp',
   'partition/buffers.cpp',
-  'partition/forced_cuts.cpp',
+  'partition/cuts.cpp',
   'partition/partition.cpp',
   'partition/piece.cpp',
   'partition/push_down.cpp',
@@ -54,6 +54,7 @@ planner_library = static_library(
   'sizes/index.cpp',
   'sizes/oracle.cpp',
   'target.cpp',
+  cpp_pch: 'pch/planner.hpp',
   dependencies: graph_dep,
 )
 planner_dep = declare_dependency(link_with: planner_library, dependencies: [language_dep, graph_dep])

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "codegen/graph/match_shapes.hpp"
+#include "codegen/graph/ops.hpp"
 
 namespace fuseplan {
 namespace {
@@ -85,6 +86,24 @@ IndexUse index_use(const Graph& graph, const Bindings& bindings, std::string_vie
   return use;
 }
 
+/// Whether the values of parameter `name` keep their sign on the way to a root or a logarithm.
+bool should_be_positive(const Graph& graph, std::string_view name) {
+  static constexpr std::array need{"sqrt"_op, "rsqrt"_op, "log"_op, "log2"_op};
+  static constexpr std::array keep{"add"_op, "mul"_op, "truediv"_op, "_fma"_op};
+  std::vector<bool> carries(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const auto* input = std::get_if<Input>(&graph[id].form);
+    const auto* step = std::get_if<Elementwise>(&graph[id].form);
+    const std::vector<NodeId> operands = operands_of(graph[id].form);
+    const bool reached = std::ranges::any_of(operands, [&](NodeId each) { return carries[each]; });
+    if (reached && step != nullptr && std::ranges::count(need, step->op) > 0) return true;
+    const bool kept = step != nullptr ? std::ranges::count(keep, step->op) > 0 && operands[0] != operands[1]
+                                      : !std::holds_alternative<Reduce>(graph[id].form);
+    carries[id] = input != nullptr ? graph.parameters[input->parameter].name == name : reached && kept;
+  }
+  return false;
+}
+
 }  // namespace
 
 Result<Arguments> example_arguments(const Graph& graph, const Dims& dims) {
@@ -128,6 +147,7 @@ Result<HostTensor> random_tensor(const Graph& graph, const Bindings& bindings, s
   std::seed_seq seed(name.begin(), name.end());
   std::mt19937_64 random(seed);
   std::normal_distribution<double> normal;
+  const bool positive = should_be_positive(graph, name);
   const std::int64_t fitting =
       convert(Scalar::of(1e30), DType::f64, is_float(form.dtype) ? DType::i64 : form.dtype).bits;
   const auto below = static_cast<std::uint64_t>(std::clamp<std::int64_t>(use.below.value_or(100), 1, fitting));
@@ -136,7 +156,8 @@ Result<HostTensor> random_tensor(const Graph& graph, const Bindings& bindings, s
   while (std::gcd(step, below) != 1) ++step;
   for (std::size_t at = 0; at < tensor.size(); ++at) {
     if (is_float(form.dtype)) {
-      tensor.set(at, convert(Scalar::of(normal(random)), DType::f64, form.dtype));
+      const double value = normal(random);
+      tensor.set(at, convert(Scalar::of(positive ? std::exp(value / 2) : value), DType::f64, form.dtype));
     } else if (form.dtype == DType::boolean) {
       tensor.set(at, {random() % 5 != 0 ? 1 : 0});
     } else {

@@ -14,8 +14,9 @@ using Dims = std::map<std::string, std::int64_t, std::less<>>;
 /// The bindings of such a launch, with every tensor aligned.
 [[nodiscard]] Result<Bindings> example_bindings(const Graph& graph, const Arguments& arguments);
 
-/// Random values for the tensor parameter `name`: normal floats, mostly true bools, and integers that are valid
-/// wherever they are used as indices. Only its first `most_elements` are made, as one axis, if it has more.
+/// Random values for the tensor parameter `name`: normal floats (log-normal where a root or logarithm takes them),
+/// mostly true bools, and integers that are valid wherever they are used as indices. Only its first `most_elements` are
+/// made, as one axis, if it has more.
 [[nodiscard]] Result<HostTensor> random_tensor(const Graph& graph, const Bindings& bindings, std::string_view name,
                                                const TensorView& form, std::int64_t most_elements = INT64_MAX);
 

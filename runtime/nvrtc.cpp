@@ -60,13 +60,15 @@ std::string environment(const char* name) {
 std::vector<std::string> candidate_libraries() {
   // NVIDIA's wheels hold no unversioned name.
   const std::array<std::string, 2> names{"libnvrtc.so.13", "libnvrtc.so.12"};
-  std::vector<std::string> paths(names.begin(), names.end());
+  std::vector<std::string> paths;
   for (const std::string& root : {environment("CUDA_HOME"), std::string(FUSEPLAN_CUDA_ROOT), {"/usr/local/cuda"}}) {
     if (root.empty()) continue;
     for (const char* folder : {"lib64", "lib"}) {
       for (const std::string& name : names) paths.push_back(fmt::format("{}/{}/{}", root, folder, name));
     }
   }
+  // The loader's path comes last, since a distribution's own NVRTC is often older than the one that was asked for.
+  paths.insert(paths.end(), names.begin(), names.end());
   return paths;
 }
 

@@ -47,8 +47,8 @@ std::string size_hint(const DimExpr& size) {
 
 }  // namespace
 
-Writer::Writer(const LaunchScope& launch, DType index_type, Oracle& oracle_)
-    : oracle(oracle_), index_type_(index_type), arguments_(launch) {
+Writer::Writer(const LaunchScope& launch, DType index_type, Oracle& oracle)
+    : oracle(oracle), index_type_(index_type), arguments_(launch) {
   for (const auto* names : {&launch.values, &launch.readable}) {
     for (const std::string& name : *names) names_.hold(name);
   }
@@ -197,7 +197,7 @@ Expr Writer::division(const DimCall& call) {
   const std::string multiplier = magic(MagicPart::multiplier, "_multiplier");
   const std::string wide = index_type_ == DType::i64 ? fmt::format("i64({})", result.use(named)) : result.use(named);
   result.text = fmt::format("divide({}, {}, {})", wide, multiplier, magic(MagicPart::shift, "_shift"));
-  const Expr quotient = declare(index_type(), "whole", result);
+  Expr quotient = declare(index_type(), "whole", result);
   if (!rest) return quotient;
   result.text = fmt::format("{} - {} * {}", named.text, quotient.text, size(call.right).text);
   return declare(index_type(), "rest", result);

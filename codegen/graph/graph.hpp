@@ -85,7 +85,8 @@ enum class Fold : std::uint8_t { sum, prod, max, min, argmax, argmin, spread, lo
 /// `segment` is 0 until planning cuts a long reduction up. Then each run of that many elements gives a result of its
 /// own, along the first of `axes`.
 struct Reduce {
-  BOOST_HANA_DEFINE_STRUCT(Reduce, (Fold, fold), (NodeId, input), (std::vector<std::int32_t>, axes), (DimExpr, segment));
+  BOOST_HANA_DEFINE_STRUCT(Reduce, (Fold, fold), (NodeId, input), (std::vector<std::int32_t>, axes),
+                           (DimExpr, segment));
 };
 
 /// The running sum along `axis`, of f32, f64 or i64.

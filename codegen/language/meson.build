@@ -27,6 +27,7 @@ language_library = static_library(
   '../graph/match_shapes.cpp',
   '../graph/simplify.cpp',
   '../graph/verify.cpp',
+  cpp_pch: '../pch/planner.hpp',
   dependencies: graph_dep,
 )
 language_dep = declare_dependency(link_with: language_library, dependencies: graph_dep)

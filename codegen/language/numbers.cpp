@@ -34,7 +34,7 @@ Kind kind_computed_in(Op op, std::span<const NumberExpr> operands) {
 
 /// Keeps a size a size under operations that a DimExpr can express in other words.
 std::optional<DimExpr> respelled(Op op, std::span<const NumberExpr> operands) {
-  const auto a = operands.front().as_size();
+  auto a = operands.front().as_size();
   const auto b = operands.back().as_size();
   if (!a || !b || a->as_constant()) return std::nullopt;
   if (op == "abs"_op) return maximum(*a, -*a);

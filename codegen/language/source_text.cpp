@@ -84,7 +84,9 @@ Result<void> check_encoding(std::string_view text) {
       continue;
     }
     const auto point = first_code_point(text);
-    if (!point || point->value == 0) {
+    if (point && point->value == 0)
+      return input_error("there is a NUL character here; a description is plain text").at(place);
+    if (!point) {
       const unsigned byte = static_cast<unsigned char>(text[0]);
       return input_error("byte {:#04x} is not valid in UTF-8 text; save the file as UTF-8", byte).at(place);
     }

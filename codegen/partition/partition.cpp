@@ -4,7 +4,7 @@
 #include <ranges>
 #include <set>
 
-#include "codegen/partition/forced_cuts.hpp"
+#include "codegen/partition/cuts.hpp"
 #include "codegen/partition/roots.hpp"
 #include "codegen/partition/split_reductions.hpp"
 

@@ -88,8 +88,8 @@ ValueId Formula::add(ValueForm form, DType dtype, NodeId node) {
   return size() - 1;
 }
 
-Frame::Frame(Shape shape_, std::vector<std::int32_t> swept_, DimExpr segment_)
-    : shape(std::move(shape_)), swept(std::move(swept_)), segment(std::move(segment_)) {
+Frame::Frame(Shape sizes, std::vector<std::int32_t> along, DimExpr run)
+    : shape(std::move(sizes)), swept(std::move(along)), segment(std::move(run)) {
   for (std::int32_t axis = 0; axis < std::ssize(shape); ++axis) {
     axes.push_back(coordinate(axis, shape[axis]));
     if (shape[axis] != 1) (std::ranges::binary_search(swept, axis) ? swept_bits : kept_bits) |= Varying{1} << axis;
@@ -101,7 +101,7 @@ Frame::Frame(Shape shape_, std::vector<std::int32_t> swept_, DimExpr segment_)
   if (segment != 0) part = coordinate(part_coordinate, ceil_divide(length, segment));
 }
 
-Frame::Frame(const Shape& shape_) : Frame(shape_, all_axes(shape_), 0) { folds = false; }
+Frame::Frame(const Shape& sizes) : Frame(sizes, all_axes(sizes), 0) { folds = false; }
 
 std::vector<bool> Piece::used_by(std::span<const Store> some) const {
   std::vector<bool> used(formula.size());

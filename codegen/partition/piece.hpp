@@ -103,9 +103,9 @@ using ValueIds = boost::container::small_vector<ValueId, 4>;
 /// A piece's iteration space. The swept axes form a row, and the others number the rows. A piece with no folds is one
 /// long row.
 struct Frame {
-  Frame(Shape shape, std::vector<std::int32_t> swept, DimExpr segment);
+  Frame(Shape sizes, std::vector<std::int32_t> along, DimExpr run);
   /// With no folds.
-  explicit Frame(const Shape& shape);
+  explicit Frame(const Shape& sizes);
 
   bool folds = true;
   Shape shape;

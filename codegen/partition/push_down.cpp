@@ -1,9 +1,9 @@
 #include "codegen/partition/push_down.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "codegen/graph/ops.hpp"
+#include "codegen/partition/cuts.hpp"
 #include "codegen/partition/split_reductions.hpp"
 
 namespace fuseplan {
@@ -210,39 +210,14 @@ class PushDown {
   ValueId elementwise(const Elementwise& node, const Indices& index, Mask mask) {
     const bool again = setting_.placements[node_].computed && !recomputing_ && node_ != root_.node &&
                        !setting_.placements[node_].source;
-    if (again && cheaper_stored()) return need("is cheaper to store than to compute again");
+    if (again && cheaper_stored(graph_, setting_.placements, node_))
+      return need("is cheaper to store than to compute again");
     const bool was_recomputing = std::exchange(recomputing_, recomputing_ || again);
     std::vector<ValueId> operands;
     for (const NodeId operand : node.operands) operands.push_back(value(operand, index, mask));
     recomputing_ = was_recomputing;
     draft_.computed.push_back(node_);
     return compute(node.op, std::move(operands));
-  }
-
-  /// Storing costs a write and a read of the value. Computing it again costs a read of all that it comes from, and time
-  /// once the arithmetic passes what memory hides: about 10 instructions for each byte.
-  [[nodiscard]] bool cheaper_stored() const {
-    constexpr int instructions_per_byte = 10;
-    const DimExpr count = product(graph_[node_].shape);
-    int bytes = 0;
-    int instructions = 0;
-    std::set<NodeId> seen{node_};
-    for (std::vector<NodeId> open{node_}; !open.empty();) {
-      const NodeId id = open.back();
-      open.pop_back();
-      const Node& node = graph_[id];
-      if (std::holds_alternative<Expand>(node.form) || std::holds_alternative<Reduce>(node.form)) continue;
-      if (setting_.placements[id].source) {
-        bytes += node.shape.empty() ? 0 : info(node.dtype).bytes;
-        continue;
-      }
-      if (const auto* step = std::get_if<Elementwise>(&node.form)) instructions += info(step->op).cost;
-      for (const NodeId operand : operands_of(node.form)) {
-        if (seen.insert(operand).second) open.push_back(operand);
-      }
-    }
-    const int stored = 2 * info(graph_[node_].dtype).bytes;
-    return bytes > 0 && count != 1 && (bytes > stored || instructions > 2 * stored * instructions_per_byte);
   }
 
   ValueId expand(const Expand& node, const Indices& index, Mask mask) {

@@ -25,7 +25,7 @@ class Resolver {
 
  private:
   DimExpr resolve(const DimCall& call) {
-    const DimExpr a = (*this)(call.left);
+    DimExpr a = (*this)(call.left);
     const DimExpr b = (*this)(call.right);
     if (call.op != DimOp::broadcast) {
       const DimExpr result = apply(call.op, a, b);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "codegen/partition/forced_cuts.hpp"
+#include "codegen/partition/cuts.hpp"
 
 namespace fuseplan {
 
@@ -16,7 +16,8 @@ std::vector<Launch> group_launches(std::vector<ScheduledPiece> pieces, const Gra
   for (ScheduledPiece& next : pieces) {
     const int weight = argument_weight(*next.piece, graph, buffers);
     std::size_t at = launches.size();
-    for (std::size_t other = launches.size(); other-- > 0 && launches[other][0].piece->level == next.piece->level;) {
+    for (std::size_t other = launches.size(); other-- > 0;) {
+      if (launches[other][0].piece->level != next.piece->level) break;
       const Schedule& theirs = launches[other][0].schedule;
       const bool alike = theirs.threads == next.schedule.threads && theirs.cluster == next.schedule.cluster;
       if (alike && launches[other].size() < most_pieces && weights[other] + weight <= argument_budget) at = other;

@@ -49,7 +49,7 @@ std::string describe(const Schedule& schedule) {
 }
 
 std::optional<Index> row_start(const Index& address, const Piece& piece, const Schedule& schedule, Oracle& oracle) {
-  const Index start = schedule.elements.place(address, oracle) - coordinate(column_coordinate, piece.frame.length);
+  Index start = schedule.elements.place(address, oracle) - coordinate(column_coordinate, piece.frame.length);
   const auto in_row = [&](ValueId id) {
     return (piece.formula[id].varying & piece.frame.swept_bits) != 0 || piece.formula[id].sweep > 0;
   };

@@ -4,8 +4,8 @@
 
 namespace fuseplan {
 
-Survey::Survey(const Piece& piece_, std::span<const Buffer> buffers_, const Target& target_, Oracle& oracle_)
-    : piece(piece_), frame(piece_.frame), buffers(buffers_), target(target_), oracle(oracle_) {
+Survey::Survey(const Piece& piece, std::span<const Buffer> buffers, const Target& target, Oracle& oracle)
+    : piece(piece), frame(piece.frame), buffers(buffers), target(target), oracle(oracle) {
   for (std::int32_t axis = 0; axis < std::ssize(frame.shape); ++axis) {
     if (!std::ranges::binary_search(frame.swept, axis)) kept_axes.push_back(axis);
   }

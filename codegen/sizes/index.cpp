@@ -65,7 +65,7 @@ std::optional<Index> recombine_once(const Index& index) {
       if (high.varying == quotient) return others + low.scale * call->left;
       const DimCall* outer = as_call(high.varying, DimOp::modulo);
       if (outer != nullptr && outer->left == quotient) {
-        const Index joined = others + low.scale * modulo(call->left, call->right * outer->right);
+        Index joined = others + low.scale * modulo(call->left, call->right * outer->right);
         if (linear_form(joined).terms.size() < form.terms.size()) return joined;
       }
     }

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from command import describe, example, refuse, refuse_run
+from command import TYPES, describe, example, refuse, refuse_run
 
 AXPY = example("axpy")
 
@@ -120,3 +120,21 @@ def test_a_write_that_fails_halfway_keeps_the_earlier_output():
     Path("out").write_text("an earlier result")
     words = ["run", *AXPY, "--dims", "N=50000", "--device", "sim", "--no-cache", "-o", "out"]
     assert "can't write out" in refuse(3, *words, preexec_fn=limit_file_size)
+
+
+def test_dims_must_agree_with_the_other_arguments():
+    np.save("x.npy", np.ones(4, np.float32))
+    assert "--dims gives N=9, but the other arguments make it 4" in refuse_run(
+        1, *AXPY, "x=x.npy", "y=x.npy", "--dims", "N=9"
+    )
+    assert "--dims gives a=5, but the other arguments make it 1.0" in refuse_run(1, *AXPY, "a=1", "--dims", "N=2,a=5")
+
+
+def test_one_8_bit_float_is_not_read_as_the_other():
+    np.save("x.npy", np.array([1, 2, 3], TYPES["f8e4m3"]))
+    assert "untyped" in refuse_run(1, describe("def f(x: f8e5m2[N]):\n    return x"), "x=x.npy")
+
+
+def test_compile_writes_all_of_its_files_or_none():
+    Path("out/axpy.cubin").mkdir(parents=True)
+    assert "axpy.cubin" in refuse(3, "compile", *AXPY, "-o", "out")

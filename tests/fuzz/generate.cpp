@@ -15,7 +15,9 @@ using fmt::join;
 /// Several units in the last place of an f32.
 constexpr double rounding = 1e-6;
 
-Range either(const Range& a, const Range& b) { return {std::max(a.bound, b.bound), std::min(a.grain, b.grain), std::max(a.error, b.error)}; }
+Range either(const Range& a, const Range& b) {
+  return {std::max(a.bound, b.bound), std::min(a.grain, b.grain), std::max(a.error, b.error)};
+}
 
 /// After one rounding of operands that may already differ.
 Range rounded(Range range) {
@@ -29,13 +31,18 @@ Range narrowed(const Variable& from, DType dtype) {
   if (!is_float(dtype)) return {info(dtype).is_signed && range.bound < 127 ? range.bound : 1e19, 1};
   const auto& narrow = info(dtype).narrow;
   range.bound = narrow && range.bound > 400 ? INFINITY : 1.25 * range.bound;
-  if (range.error > 0) range.error += narrow ? std::ldexp(range.bound + 0.1, -narrow->fraction_bits) : rounding * range.bound;
+  if (range.error > 0)
+    range.error += narrow ? std::ldexp(range.bound + 0.1, -narrow->fraction_bits) : rounding * range.bound;
   return range;
 }
 
-bool can_become(const Variable& from, DType dtype) { return from.exact() || (is_float(dtype) && from.range.bound < 400); }
+bool can_become(const Variable& from, DType dtype) {
+  return from.exact() || (is_float(dtype) && from.range.bound < 400);
+}
 
-std::string tuple(const std::vector<std::string>& items) { return items.empty() ? "()" : format("({},)", join(items, ", ")); }
+std::string tuple(const std::vector<std::string>& items) {
+  return items.empty() ? "()" : format("({},)", join(items, ", "));
+}
 
 std::vector<std::string> sizes_of(const Variable& x) {
   std::vector<std::string> sizes;
@@ -44,17 +51,23 @@ std::vector<std::string> sizes_of(const Variable& x) {
 }
 
 void arithmetic(Program& p, const Variable& x) {
-  Variable y = p.chance(0.2) ? Variable{p.real(p.one_of({0.5, -1.25, 3.0})), DType::f32, {}, {3, 0.25}} : p.fitting(x.shape);
+  Variable y =
+      p.chance(0.2) ? Variable{p.real(p.one_of({0.5, -1.25, 3.0})), DType::f32, {}, {3, 0.25}} : p.fitting(x.shape);
   const auto [a, b] = p.chance(0.5) ? std::pair(x, y) : std::pair(y, x);
   const bool loose = !a.exact() || !b.exact();
   if ((a.dtype == DType::boolean && b.dtype == DType::boolean) || (loose && !(a.tame() && b.tame()))) return;
   const auto [s, t] = std::pair(a.range, b.range);
   const Range sum = rounded({s.bound + t.bound, std::min(s.grain, t.grain), s.error + t.error});
-  const Range product = rounded({(s.bound + 1e-9) * (t.bound + 1e-9), s.grain * t.grain, loose ? s.error * (t.bound + t.error) + t.error * s.bound : 0});
+  const Range product = rounded({(s.bound + 1e-9) * (t.bound + 1e-9), s.grain * t.grain,
+                                 loose ? s.error * (t.bound + t.error) + t.error * s.bound : 0});
   const Range quotient = rounded({s.bound, 0, loose ? s.error + t.error * s.bound : 0});
-  const auto [pattern, range] = p.one_of<std::pair<const char*, Range>>(
-      {{"{} + {}", sum}, {"{} - {}", sum}, {"{} * {}", product}, {"{} * {}", product}, {"{} / (abs(f32({})) + 1)", quotient},
-       {"maximum({}, {})", rounded(either(s, t))}, {"minimum({}, {})", rounded(either(s, t))}});
+  const auto [pattern, range] = p.one_of<std::pair<const char*, Range>>({{"{} + {}", sum},
+                                                                         {"{} - {}", sum},
+                                                                         {"{} * {}", product},
+                                                                         {"{} * {}", product},
+                                                                         {"{} / (abs(f32({})) + 1)", quotient},
+                                                                         {"maximum({}, {})", rounded(either(s, t))},
+                                                                         {"minimum({}, {})", rounded(either(s, t))}});
   p.assign(format(fmt::runtime(pattern), a.name, b.name), range);
 }
 
@@ -105,7 +118,8 @@ void reduce(Program& p, const Variable& x) {
   for (const std::int64_t axis : axes) count *= static_cast<double>(x.shape[axis]);
   const auto add = [&](const char* function, Range range, const char* more = "") {
     const std::string axis = axes.size() == 1 ? fmt::to_string(axes[0]) : format("({})", join(axes, ", "));
-    p.assign(format("{}({}, axis={}, keepdims={}{})", function, x.name, axis, p.chance(0.65) ? "True" : "False", more), range);
+    p.assign(format("{}({}, axis={}, keepdims={}{})", function, x.name, axis, p.chance(0.65) ? "True" : "False", more),
+             range);
   };
   const Range& r = x.range;
   const double slack = r.error + 3 * rounding * r.bound;
@@ -128,10 +142,12 @@ void layer(Program& p, const Variable& x) {
   const std::int64_t kind = p.between(0, 4);
   if (kind <= 1) p.assign(format("cumsum({}, {})", x.name, axis), summed(x, count));
   if (kind == 2) p.assign(format("softmax({}, {})", x.name, axis), {1, 0, 3 * slack});
-  if (kind == 3) p.assign(format("log_softmax({}, {})", x.name, axis), {2 * x.range.bound + 16, 0, 3 * slack + 30 * rounding});
+  if (kind == 3)
+    p.assign(format("log_softmax({}, {})", x.name, axis), {2 * x.range.bound + 16, 0, 3 * slack + 30 * rounding});
   if (kind == 4) {
     const double bound = 2 * x.range.bound;
-    p.assign(format("{}({}, eps=1.0)", p.one_of({"layer_norm", "rms_norm"}), x.name), {bound, 0, 4 * slack * (1 + bound)});
+    p.assign(format("{}({}, eps=1.0)", p.one_of({"layer_norm", "rms_norm"}), x.name),
+             {bound, 0, 4 * slack * (1 + bound)});
   }
 }
 
@@ -198,7 +214,8 @@ void connect(Program& p, const Variable& x) {
       const std::string before = p.integer(p.one_of({0, 0, 1, 2, 8}));
       pairs.push_back(format("({}, {})", before, p.one_of({0, 0, 1, 8})));
     }
-    p.assign(format("pad({}, {}, {})", x.name, tuple(pairs), x.dtype == DType::boolean ? "True" : "1"), either(x.range, {1, 1}), x.view_of);
+    p.assign(format("pad({}, {}, {})", x.name, tuple(pairs), x.dtype == DType::boolean ? "True" : "1"),
+             either(x.range, {1, 1}), x.view_of);
     return;
   }
   Extents shape = x.shape;
@@ -207,7 +224,8 @@ void connect(Program& p, const Variable& x) {
   Variable y = p.fitting(shape);
   if (y.shape != shape) y = p.input(shape, x.dtype);
   const std::string third = p.chance(0.25) ? ", " + x.name : "";
-  p.assign(format("{}([{}, {}{}], axis={})", stacks ? "stack" : "concat", y.name, x.name, third, stacks && p.chance(0.5) ? -1 : axis),
+  p.assign(format("{}([{}, {}{}], axis={})", stacks ? "stack" : "concat", y.name, x.name, third,
+                  stacks && p.chance(0.5) ? -1 : axis),
            rounded(either(x.range, y.range)));
 }
 
@@ -222,7 +240,8 @@ void gather(Program& p, const Variable& x) {
   shape[along ? axis : 0] = p.one_of<std::int64_t>({1, 3, 8, 33, size});
   std::string ids = p.ids(shape, p.chance(0.5) ? 0 : -size, fills ? size + 2 : size - 1).name;
   if (along && size > 0 && x.exact() && p.chance(0.3)) ids = format("argmax({}, axis={}, keepdims=True)", x.name, axis);
-  p.assign(format("{}({}, {}, {}{})", along ? "take_along_axis" : "take", x.name, ids, axis, fill), either(x.range, {1, 1}));
+  p.assign(format("{}({}, {}, {}{})", along ? "take_along_axis" : "take", x.name, ids, axis, fill),
+           either(x.range, {1, 1}));
 }
 
 void make(Program& p, const Variable& x) {
@@ -237,7 +256,9 @@ void make(Program& p, const Variable& x) {
 void update(Program& p, const Variable& x) {
   std::vector<Variable> targets = p.parameters();
   const auto same = std::ranges::find(targets, x.shape, &Variable::shape);
-  const Variable target = same != targets.end() && p.chance(0.7) ? *same : p.chance(0.3) ? p.input(x.shape, p.dtype()) : p.one_of(targets);
+  const Variable target = same != targets.end() && p.chance(0.7) ? *same
+                          : p.chance(0.3)                        ? p.input(x.shape, p.dtype())
+                                                                 : p.one_of(targets);
   Extents region = target.shape;
   const std::int64_t kind = p.between(0, target.rank() > 0 ? 4 : 1);
   std::string index = kind <= 1 ? "..." : kind <= 3 ? subscript(p, region) : "";
@@ -248,13 +269,15 @@ void update(Program& p, const Variable& x) {
   Variable value = region == x.shape ? x : p.fitting(region);
   const bool adds = kind != 4 && value.dtype != DType::boolean && value.tame() && target.tame() && p.chance(0.4);
   if (adds) {
-    const Range sum{value.range.bound + target.range.bound, std::min(value.range.grain, target.range.grain), value.range.error + target.range.error};
+    const Range sum{value.range.bound + target.range.bound, std::min(value.range.grain, target.range.grain),
+                    value.range.error + target.range.error};
     value.range = is_float(value.dtype) || is_float(target.dtype) ? rounded(sum) : Range{1e19, 1};
     if (!is_float(value.dtype) && is_float(target.dtype)) value.range.bound += 1;
   }
   if (!can_become(value, target.dtype)) return;
   std::string statement = format("{}[{}] {} {}", target.name, index, adds ? "+=" : "=", value.name);
-  if (kind == 4 && p.chance(0.4)) statement = format("put({0}, {1}, {2}, where={1} % 3 != 1)", target.name, index, value.name);
+  if (kind == 4 && p.chance(0.4))
+    statement = format("put({0}, {1}, {2}, where={1} % 3 != 1)", target.name, index, value.name);
   p.update(statement, target, either(target.range, narrowed(value, target.dtype)));
 }
 

@@ -42,7 +42,7 @@ int fuzz(const Settings& settings) {
     const Case smallest = shrink(trial);
     const std::string text = report(smallest, fault_of(smallest));
     std::ofstream(fmt::format("{}/fuzz-{}.fuse", settings.folder, trial.seed)) << text;
-    std::cout << text << std::endl;
+    std::cout << text << '\n' << std::flush;
   }
   fmt::print("seeds {} to {}, in {:.0f} s\n{} passed, {} failed\n", settings.seed, settings.seed + done - 1, elapsed(),
              done - failed, failed);

@@ -31,7 +31,9 @@ class Program {
  public:
   explicit Program(std::uint64_t seed);
 
-  std::int64_t between(std::int64_t low, std::int64_t high) { return low + static_cast<std::int64_t>(random_() % (high - low + 1)); }
+  std::int64_t between(std::int64_t low, std::int64_t high) {
+    return low + static_cast<std::int64_t>(random_() % (high - low + 1));
+  }
   bool chance(double probability) { return static_cast<double>(random_() % 1000) < 1000 * probability; }
   template <class List>
   auto one_of(const List& list) {

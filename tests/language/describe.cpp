@@ -152,7 +152,8 @@ std::string simplified(std::string_view parameters, std::string_view expression)
 
 std::string read_file(std::string_view path) {
   std::ostringstream text;
-  text << std::ifstream(fmt::format("{}/{}", FUSEPLAN_SOURCE_ROOT, path)).rdbuf();
+  const char* root = std::getenv("FUSEPLAN_SOURCE_ROOT");
+  text << std::ifstream(fmt::format("{}/{}", root != nullptr ? root : ".", path)).rdbuf();
   return text.str();
 }
 

@@ -39,7 +39,7 @@ struct Given {
 
 /// The results of the fusion `f` or the only one, by name, as `y: f32[2] 1.0 2.0; z: i64[] 3`. Where anything refuses,
 /// `LINE:COLUMN: message`. The graph is verified and evaluated both before and after it is simplified.
-std::string run(std::string_view source, const std::vector<Given>& arguments = {});
+std::string run(std::string_view source, const std::vector<Given>& given = {});
 
 /// As `run`, for a fusion that returns `expression`, and without the names `out0` and so on.
 std::string value_of(std::string_view parameters, std::string_view expression, const std::vector<Given>& arguments);

@@ -7,9 +7,9 @@ test(
     'graph_test.cpp',
     'meaning_test.cpp',
     'syntax_test.cpp',
-    cpp_args: '-DFUSEPLAN_SOURCE_ROOT="@0@"'.format(meson.project_source_root()),
     dependencies: [test_dep, language_dep, threads_dep],
     override_options: test_options,
   ),
+  env: {'FUSEPLAN_SOURCE_ROOT': meson.project_source_root()},
   timeout: 300,
 )

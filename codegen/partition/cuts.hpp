@@ -8,6 +8,10 @@ namespace fuseplan {
 [[nodiscard]] int argument_weight(const Node& node);
 [[nodiscard]] int argument_weight(const Piece& piece, const Graph& graph, std::span<const Buffer> buffers);
 
+/// Storing costs a write and a read of the value. Computing it again costs a read of all that it comes from, and time
+/// once the arithmetic passes what memory hides: about 10 instructions for each byte.
+[[nodiscard]] bool cheaper_stored(const Graph& graph, std::span<const Placement> placements, NodeId value);
+
 /// The nodes to store whatever pieces are formed, in the graph's order. They keep the work that one store inlines
 /// within bounds: its arguments within `argument_budget`, its depth, and the copies of one computation that views make.
 ///

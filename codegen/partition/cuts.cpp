@@ -1,7 +1,8 @@
-#include "codegen/partition/forced_cuts.hpp"
+#include "codegen/partition/cuts.hpp"
 
 #include <algorithm>
 #include <boost/container/flat_set.hpp>
+#include <set>
 
 #include "codegen/graph/ops.hpp"
 
@@ -149,6 +150,30 @@ int argument_weight(const Piece& piece, const Graph& graph, std::span<const Buff
   for (const NodeId leaf : leaves) weight += argument_weight(graph[leaf]);
   for (const Store& store : piece.stores) weight += tensor_weight(buffers[store.buffer].shape);
   return weight;
+}
+
+bool cheaper_stored(const Graph& graph, std::span<const Placement> placements, NodeId value) {
+  constexpr int instructions_per_byte = 10;
+  const DimExpr count = product(graph[value].shape);
+  int bytes = 0;
+  int instructions = 0;
+  std::set<NodeId> seen{value};
+  for (std::vector<NodeId> open{value}; !open.empty();) {
+    const NodeId id = open.back();
+    open.pop_back();
+    const Node& node = graph[id];
+    if (std::holds_alternative<Expand>(node.form) || std::holds_alternative<Reduce>(node.form)) continue;
+    if (placements[id].source) {
+      bytes += node.shape.empty() ? 0 : info(node.dtype).bytes;
+      continue;
+    }
+    if (const auto* step = std::get_if<Elementwise>(&node.form)) instructions += info(step->op).cost;
+    for (const NodeId operand : operands_of(node.form)) {
+      if (seen.insert(operand).second) open.push_back(operand);
+    }
+  }
+  const int stored = 2 * info(graph[value].dtype).bytes;
+  return bytes > 0 && count != 1 && (bytes > stored || instructions > 2 * stored * instructions_per_byte);
 }
 
 std::vector<Need> forced_cuts(const Graph& graph, int argument_budget) {

@@ -1,0 +1,8 @@
+// What nearly every file of the planner includes. Compiling it once takes a third off the build.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "codegen/graph/graph.hpp"
