@@ -35,6 +35,7 @@ planner_library = static_library(
   'partition/push_down.cpp',
   'partition/resolve_broadcasts.cpp',
   'partition/roots.cpp',
+  'partition/seal_sizes.cpp',
   'partition/show.cpp',
   'partition/split_reductions.cpp',
   'pipeline.cpp',

@@ -6,6 +6,7 @@
 #include "codegen/emit/kernel.hpp"
 #include "codegen/graph/verify.hpp"
 #include "codegen/partition/resolve_broadcasts.hpp"
+#include "codegen/partition/seal_sizes.hpp"
 #include "codegen/partition/split_reductions.hpp"
 
 namespace fuseplan {
@@ -16,7 +17,7 @@ Plan run_stages(const Graph& simplified, const Target& target, Oracle oracle, in
   const auto done = [&](std::string_view stage, const auto& output) {
     if (observe) observe(stage, [&] { return show(output); });
   };
-  const Graph resolved = resolve_broadcasts(simplified, oracle);
+  const Graph resolved = seal_sizes(resolve_broadcasts(simplified, oracle));
   done("resolve", resolved);
   const Graph graph = split_reductions(resolved, target, oracle);
   done("split", graph);

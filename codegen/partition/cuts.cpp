@@ -71,11 +71,13 @@ class SizeCutter {
   void run() {
     // Later stages recurse as deep as a piece's values.
     constexpr int deepest = 256;
+    constexpr int most_turns = 10;
     for (NodeId id = 0; id < graph_.size(); ++id) {
       std::vector<NodeId> operands = operands_of(graph_[id].form);
       std::ranges::stable_sort(operands, std::greater{}, [&](NodeId operand) { return weight(inlined_[operand]); });
       for (const NodeId operand : operands) {
         if (inlined_[operand].depth >= deepest) cut(operand, "ends a very long chain of operations");
+        if (inlined_[operand].turns >= most_turns) cut(operand, "has been reshaped and viewed many times");
       }
       for (const NodeId operand : operands) {
         const bool shrinks = inlined_[operand].leaves.size() > 1;
@@ -89,6 +91,7 @@ class SizeCutter {
   struct Inlined {
     boost::container::flat_set<NodeId> leaves;
     int depth = 0;
+    int turns = 0;  ///< Between reshapes and views, along one path. Each may double the length of an index.
   };
 
   [[nodiscard]] Inlined gather(NodeId id) const {
@@ -97,7 +100,10 @@ class SizeCutter {
       all.leaves.insert(boost::container::ordered_unique_range, inlined_[operand].leaves.begin(),
                         inlined_[operand].leaves.end());
       all.depth = std::max(all.depth, inlined_[operand].depth + 1);
+      all.turns = std::max(all.turns, inlined_[operand].turns);
     }
+    const bool reshapes = std::holds_alternative<Reshape>(graph_[id].form);
+    if (all.turns % 2 == 0 ? std::holds_alternative<View>(graph_[id].form) : reshapes) ++all.turns;
     if (all.depth == 0 && argument_weight(graph_[id]) > 0) all.leaves.insert(id);
     const auto* view = std::get_if<View>(&graph_[id].form);
     if (view != nullptr &&

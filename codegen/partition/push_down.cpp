@@ -15,9 +15,20 @@ using Axes = std::vector<std::int32_t>;
 /// Column sums keep an accumulator for each column on chip, in one block.
 constexpr std::int64_t most_columns_beside_rows = 8192;
 
-Indices view_index(const std::vector<AxisMap>& axes, const Indices& index) {
+/// A step past the end of its axis is never taken, so a large one is cut to the axis, where it can't overflow.
+DimExpr step_length(const AxisMap& map, const DimExpr& extent) {
+  constexpr std::int64_t large = 1 << 20;
+  const std::int64_t length = std::abs(std::max(map.step, -INT64_MAX));
+  return length > large ? DimExpr::of({DimCall{DimOp::minimum, maximum(extent, 1), length}}) : length;
+}
+
+/// The place of a view's `index` in the tensor of `shape` under it.
+Indices view_index(const std::vector<AxisMap>& axes, const Indices& index, const Shape& shape) {
   Indices under;
-  for (const AxisMap& map : axes) under.push_back(map.axis < 0 ? map.start : map.start + map.step * index[map.axis]);
+  for (const AxisMap& map : axes) {
+    const DimExpr step = step_length(map, shape[under.size()]) * (map.step < 0 ? -1 : 1);
+    under.push_back(map.axis < 0 ? map.start : map.start + step * index[map.axis]);
+  }
   return under;
 }
 
@@ -70,7 +81,7 @@ class PushDown {
     Store store{root_.buffer, 0, value(written_value(graph_, root_), index, {}), {}, span};
     Indices target = index;
     if (const auto* overwrite = root_.partly ? std::get_if<Overwrite>(&node.form) : nullptr) {
-      target = view_index(overwrite->region, index);
+      target = view_index(overwrite->region, index, node.shape);
     } else if (root_.partly) {
       const auto& scatter = std::get<Scatter>(node.form);
       const Mask wanted = scatter.mask ? Mask(value(*scatter.mask, index, {})) : Mask();
@@ -192,7 +203,7 @@ class PushDown {
         [&](const Cast& n) { return add(Convert{value(n.input, index, mask), n.bitwise}, node.dtype); },
         [&](const Expand& n) { return expand(n, index, mask); },
         [&](const Reshape& n) { return value(n.input, reshape_index(index, node.shape, graph_[n.input].shape), mask); },
-        [&](const View& n) { return value(n.input, view_index(n.axes, index), mask); },
+        [&](const View& n) { return value(n.input, view_index(n.axes, index, graph_[n.input].shape), mask); },
         [&](const Concat& n) { return concat(n, index, mask); },
         [&](const Gather& n) { return gather(n, index, mask); },
         [&](const Reduce& n) { return reduce(n, index, mask); }, [&](const Scan& n) { return scan(n, index); },
@@ -267,11 +278,11 @@ class PushDown {
     Mask hit;
     for (std::size_t axis = 0; axis < index.size(); ++axis) {
       const AxisMap& map = node.region[axis];
-      const std::int64_t stride = map.axis < 0 ? 1 : std::abs(map.step);
+      const DimExpr stride = map.axis < 0 ? 1 : step_length(map, graph_[node_].shape[axis]);
       const Index distance = (index[axis] - map.start) * (map.axis >= 0 && map.step < 0 ? -1 : 1);
       const DimExpr last = map.axis < 0 ? 0 : (shape[map.axis] - 1) * stride;
       hit = both(both(hit, non_negative(distance)), non_negative(last - distance));
-      if (stride > 1) hit = both(hit, non_negative(-modulo(distance, stride)));
+      if (stride != 1) hit = both(hit, non_negative(-modulo(distance, stride)));
       if (map.axis >= 0) inside[map.axis] = floor_divide(distance, stride);
     }
     const ValueId written = value(node.value, std::move(inside), both(mask, hit));

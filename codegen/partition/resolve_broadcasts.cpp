@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "codegen/partition/seal_sizes.hpp"
+
 namespace fuseplan {
 namespace {
 
@@ -57,10 +59,7 @@ Graph resolve_broadcasts(Graph graph, Oracle& oracle) {
   const auto resolve_all = [&] {
     for (Node& node : graph.nodes) {
       for (DimExpr& size : node.shape) size = resolve(size);
-      auto* view = std::get_if<View>(&node.form);
-      auto* overwrite = std::get_if<Overwrite>(&node.form);
-      if (view == nullptr && overwrite == nullptr) continue;
-      for (AxisMap& map : view != nullptr ? view->axes : overwrite->region) map.start = resolve(map.start);
+      for (AxisMap& map : axis_maps(node.form)) map.start = resolve(map.start);
     }
   };
   resolve_all();

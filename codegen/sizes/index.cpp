@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <fuseplan/adt/match.hpp>
+#include <fuseplan/adt/result.hpp>
 
 namespace fuseplan {
 namespace {
@@ -127,6 +128,7 @@ DimExpr LinearForm::scale_of(const Index& varying) const {
 }
 
 LinearForm linear_form(const Index& index) {
+  expect(index.valid(), "an index has neither overflowed nor grown past its limit");
   LinearForm form{{}, index.constant_term()};
   for (const Term& term : index.terms()) {
     Term device{{}, 1};

@@ -1,4 +1,4 @@
-// Sizes past 2^31, and more arguments than a kernel can take.
+// Sizes past 2^31, more arguments than a kernel can take, and indices that could grow without bound.
 #include <fmt/format.h>
 
 #include "simulator/simulator.hpp"
@@ -75,6 +75,25 @@ TEST_CASE("65537 squared pairs are counted, after a small launch") {
   const PlacedTensor total(*device, tensor_of(DType::i64, {}, {0}), {});
   launch_ends(executable, {{"a", a.view()}, {"b", b.view()}}, {{"out0", total.view()}}, 41);
   CHECK(total.read().value().at(0).bits == 40 * 8192 + 4295098369 % 8192);
+}
+
+TEST_CASE("sizes whose product has thousands of terms are planned") {
+  const Graph graph = graph_of(
+      "def f(x: f32[A, B, C, D, E, F], a: int = 1, b: int = 0, c: int = 1):\n"
+      "    y = pad(x, ((a, b + c),) * 6)\n"
+      "    return y, softmax(y.T, 2), sum(abs(y))");
+  CHECK(difference_at(graph, {{"A", 1}, {"B", 1}, {"C", 3}, {"D", 2}, {"E", 1}, {"F", 2}}) == "");
+}
+
+TEST_CASE("a long run of transposes and reshapes is planned") {
+  const Graph graph =
+      graph_of("def f(x: f32[A, B]):\n    for _ in range(40):\n        x = x.T.reshape(A, B)\n    return x");
+  CHECK(difference_at(graph, {{"A", 5}, {"B", 7}}) == "");
+}
+
+TEST_CASE("a slice's step may be far longer than its axis") {
+  const Graph graph = graph_of("def f(x: f32[N, 64]):\n    x[:: 2**61 + 1] = 5\n    return x * 2, x[:: -(2**61)] + 1");
+  CHECK(difference_at(graph, {{"N", 9}}) == "");
 }
 
 TEST_CASE("500 strided inputs of rank 4 are summed within 4096 bytes of parameters") {
