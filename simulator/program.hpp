@@ -104,6 +104,8 @@ struct Access {
   bool strong = false;  ///< Volatile, relaxed or atomic, and so never part of a race.
   bool counted = true;  ///< False for the parameters of a call, which a GPU passes in registers.
 
+  u32 ignored = 0;  ///< A bit for each byte that a vector load puts in a register which nothing uses.
+
   [[nodiscard]] u32 bytes() const { return u32{element_bytes} * elements; }
 };
 

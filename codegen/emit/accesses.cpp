@@ -35,8 +35,7 @@ std::optional<Fetch> ValueWriter::fetch(ValueId stream) {
   if (vector.per_lane) return std::nullopt;
   const std::string start = vector.use(writer_.index(base), Binding::sum);
   if (vector.per_lane) return std::nullopt;
-  if (row != staged.end() || (load != nullptr && kernel_.written[load->buffer]))
-    vector.scopes |= writer_.local("").scopes;
+  if (row != staged.end() || (load != nullptr && kernel_.written[load->buffer])) vector.scopes |= sweep_scope();
   if (load == nullptr && row == staged.end()) {
     const auto& draw = std::get<Draw>(current.form);
     const std::string seed = vector.use(value(draw.seed));
@@ -114,7 +113,7 @@ Expr ValueWriter::load(ValueId id, const Load& load) {
   }
   if (auto shifted = is_staged || !plain ? std::nullopt : from_neighbour(load, result)) return std::move(*shifted);
   // What this kernel writes is read only by the threads that are about to write it, and before they do.
-  if (is_staged || kernel_.written[load.buffer]) result.scopes |= writer_.local("").scopes;
+  if (is_staged || kernel_.written[load.buffer]) result.scopes |= sweep_scope();
   return kernel_.written[load.buffer] ? writer_.declare(type_of(id), hint_for(id) + "_old", result) : result;
 }
 

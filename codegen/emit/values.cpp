@@ -95,7 +95,7 @@ Expr ValueWriter::compute(ValueId id) {
         Expr result;
         if (const auto row = staged.find(id); row != staged.end()) {
           result.text = fmt::format("{}[{}]", row->second, result.use(writer_.index(in_row)));
-          result.scopes |= writer_.local("").scopes;
+          result.scopes |= sweep_scope();
           return result;
         }
         const std::string seed = result.use(value(v.seed));
@@ -219,8 +219,10 @@ Expr ValueWriter::serial_fold(ValueId id, const SerialFold& fold) {
   if (outer.lanes == 1) writer_.define_lanes();
   const Expr counter = writer_.local(writer_.name("n"));
   writer_.define(fold.counter.id, counter);
+  ++serial_depth_;
   const Expr element =
       element_for({fold.fold, fold.operand, fold.fuses}, coordinate(fold.counter.id, fold.counter.extent));
+  --serial_depth_;
   const bool per_lane = outer.lanes > 1 && element.per_lane;
   if (outer.lanes > 1 && !per_lane) writer_.innermost().lanes = 1;
   const std::string target = per_lane ? fmt::format("{}[{}]", accumulator, writer_.lane) : accumulator;

@@ -66,10 +66,14 @@ class ValueWriter {
   std::optional<Window> store_window(const Store& store);
   [[nodiscard]] ValueId stored_value(const Store& store) const;
 
+  /// The bit of the innermost scope that is not a serial fold's.
+  [[nodiscard]] std::uint32_t sweep_scope() const { return writer_.local("").scopes >> serial_depth_; }
+
   const KernelContext& kernel_;
   const Piece& piece_;
   const Formula& formula_;
   Writer& writer_;
+  int serial_depth_ = 0;
   std::vector<ValueId> unmasked_loads_;
   std::vector<bool> named_;  ///< Used twice, or in a loop that it does not change in.
 };

@@ -49,6 +49,13 @@ class Inliner {
       program_.parameter_bytes = offset + static_cast<u32>(parameter.bytes);
       parameters.symbols[parameter.name] = Placed{Space::parameter, offset};
     }
+    for (const Statement& statement : kernel.body) {
+      const auto* operation = std::get_if<Operation>(&statement);
+      for (const Operand& operand :
+           operation != nullptr ? std::span(operation->operands) : std::span<const Operand>()) {
+        for (const Term& term : operand.terms) ++decoder_.mentions[term.name];
+      }
+    }
     block(kernel.body, parameters);
     program_.code.push_back({.action = Exit{}});
   }

@@ -81,6 +81,8 @@ class Decoder {
 
   /// Whether the instruction belongs to a called function, whose parameters lie in local memory.
   bool in_call = false;
+  /// How often the kernel's own instructions name each register.
+  std::unordered_map<std::string_view, u32> mentions;
 
  private:
   struct Widening {

@@ -62,10 +62,14 @@ bool load_as_constants(Decoder& d, const Access& access, Type type) {
 
 void load(Decoder& d) {
   const Type type = d.take_type();
-  const Access access = take_access(d, type, d.term(1));
+  Access access = take_access(d, type, d.term(1));
   const std::span<const Term> targets = d.terms(0);
   if (targets.size() != access.elements) return d.reject("its vector has the wrong length");
   if (load_as_constants(d, access, type)) return;
+  // The compiler widens three neighbouring loads to four, and the fourth may be padding that nothing wrote.
+  for (u32 index = 0; index < access.elements && access.elements > 1 && access.bytes() <= 32 && !d.in_call; ++index) {
+    if (d.mentions[targets[index].name] == 1) access.ignored |= ((1U << type.bytes()) - 1) << index * type.bytes();
+  }
   const Slot address = d.base_address(d.term(1));
   std::vector<Slot> outputs;
   for (const Term& target : targets) outputs.push_back(d.output(target, type));

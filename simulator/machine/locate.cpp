@@ -24,6 +24,7 @@ class Locator {
         allocation_(step.machine.last_allocations[step.place]),
         space_(space),
         bytes_(access.bytes()),
+        ignored_(access.ignored),
         counted_(access.counted),
         checks_races_(step.machine.options.check_races && !access.strong) {}
 
@@ -104,7 +105,7 @@ class Locator {
     }
     const u64 mask = byte_mask(offset, bytes_);
     if (writes) line.initialized |= mask;
-    return (line.initialized & mask) == mask || uninitialized(lane, address);
+    return ((line.initialized | u64{ignored_} << offset % line_bytes) & mask) == mask || uninitialized(lane, address);
   }
 
   /// The block whose shared memory an address from mapa names.
@@ -191,6 +192,7 @@ class Locator {
   Allocation*& allocation_;  // The one that this instruction touched last.
   Space space_;
   u32 bytes_;
+  u32 ignored_;
   bool counted_;
   bool checks_races_;
 };

@@ -80,6 +80,12 @@ TEST_CASE("a broadcast operand of a transpose is read only inside its bounds") {
   CHECK(difference_at(graph, {{"M", 3080}}) == "");
 }
 
+TEST_CASE("a scan steps once for each element, though a short fold is the first to use it") {
+  const Graph graph =
+      graph_of("def f(x: f32[M, N], w: f32[3]):\n    return var(sum(cumsum(x, 1)[..., None] * w, -1), 1, ddof=0)");
+  CHECK(difference_at(graph, {{"M", 300}, {"N", 77}}) == "");
+}
+
 TEST_CASE("values that are empty at every launch are passed over") {
   const Graph graph = graph_of(
       "def f(x: f32[M, N, 1]):\n    none = max(x[:, :, 1:], 0)\n    return none, none[::-1] + sum(none), sum(none) + "

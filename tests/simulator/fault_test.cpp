@@ -74,6 +74,19 @@ TEST_CASE("a read of bytes that nothing wrote is a fault, unless the check is of
   CHECK(fault_in("g[t] = fresh[t];", blocks_of(1, 64), {.check_uninitialized = false}) == "");
 }
 
+TEST_CASE("an element of a vector load need not have been written if nothing uses it") {
+  const auto reading = [](std::string_view sum) {
+    return fault_in(fmt::format(R"(s[0] = s[1] = s[2] = 1; u32 a, b, c, d;
+        asm volatile("ld.shared.v4.u32 {{%0, %1, %2, %3}}, [%4];"
+                     : "=r"(a), "=r"(b), "=r"(c), "=r"(d) : SHARED(s) : "memory");
+        g[0] = {};)",
+                                sum),
+                    blocks_of(1, 1));
+  };
+  CHECK(reading("a + b + c") == "");
+  check_mentions(reading("a + d"), {"uninitialized read", "16 bytes at shared"});
+}
+
 TEST_CASE("threads race in shared memory unless a barrier of theirs comes between") {
   const char* neighbours = "s[t] = t; g[t] = s[t ^ one];";
   check_mentions(fault_in(neighbours), {"race in kernel planted", "read of 4 bytes at shared",
