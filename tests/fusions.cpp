@@ -12,7 +12,7 @@ namespace fuseplan::testing {
 
 Target target_of(std::string_view architecture) { return must(target_named(architecture)); }
 
-Graph graph_of(std::string_view text) { return simplify(must(elaborate(must(parse(text)), ""))); }
+Graph fusion_of(std::string_view text) { return simplify(must(elaborate(must(parse(text)), ""))); }
 
 Graph example_graph(std::string_view file, std::string_view fusion) {
   const char* folder = std::getenv("FUSEPLAN_EXAMPLES");

@@ -18,7 +18,7 @@ T must(Result<T> result) {
 [[nodiscard]] Target target_of(std::string_view architecture = "sm_90");
 
 /// The simplified graph of a description's only fusion.
-[[nodiscard]] Graph graph_of(std::string_view text);
+[[nodiscard]] Graph fusion_of(std::string_view text);
 /// The same for a fusion in the examples folder.
 [[nodiscard]] Graph example_graph(std::string_view file, std::string_view fusion);
 

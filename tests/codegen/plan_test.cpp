@@ -35,7 +35,7 @@ TEST_CASE("a softmax needs at most 64 variants for all row lengths, and 3 for al
     if (length <= 1100 || (length + 8) % (length < 20000 ? 1024 : 8192) <= 17)
       lengths.push_back({{"M", 7}, {"H", length}});
   }
-  const Graph wide = graph_of("def f(x: f32[M, H]):\n    return softmax(x)");
+  const Graph wide = fusion_of("def f(x: f32[M, H]):\n    return softmax(x)");
   for (const char* architecture : {"sm_80", "sm_90", "sm_120"}) {
     CHECK(variants_for(graph, lengths, target_of(architecture)) <= 64);
     CHECK(variants_for(wide, lengths, target_of(architecture)) <= 64);
@@ -48,7 +48,7 @@ TEST_CASE("a softmax needs at most 64 variants for all row lengths, and 3 for al
 }
 
 TEST_CASE("planning asks about classes, and nothing about axes that merge") {
-  const Graph graph = graph_of("def f(x: f32[M, H]):\n    y = 2 * x\n    return y");
+  const Graph graph = fusion_of("def f(x: f32[M, H]):\n    y = 2 * x\n    return y");
   const auto guards = guards_of(plan_of(graph, {{"M", 12}, {"H", 77}}));
   CHECK(std::ranges::count(guards, "(H*M) % 4 == 0") == 1);
   CHECK(std::ranges::count(guards, "x.address % 16 == 0") == 1);
@@ -57,7 +57,7 @@ TEST_CASE("planning asks about classes, and nothing about axes that merge") {
 }
 
 TEST_CASE("a kernel takes only what it uses, and the host does the arithmetic that every thread would") {
-  const Graph graph = graph_of(
+  const Graph graph = fusion_of(
       "def f(x: f32[N], unused: f32[N], step: int, beta: float = 0.9):\n    scale = 1 - beta**step\n    return x * "
       "scale");
   const Plan plan = plan_of(graph, {{"N", 4096}});
@@ -75,7 +75,7 @@ TEST_CASE("the source has no includes and only the definitions that it uses") {
 }
 
 TEST_CASE("each split has its reason") {
-  const Plan plan = plan_of(graph_of("def f(x: f32[M, N]):\n    total = sum(x, axis=0)\n    return x / max(total)"),
+  const Plan plan = plan_of(fusion_of("def f(x: f32[M, N]):\n    total = sum(x, axis=0)\n    return x / max(total)"),
                             {{"M", 100}, {"N", 4096}});
   REQUIRE(plan.kernels.size() == 3);
   CHECK(plan.kernels[0].reasons.empty());
@@ -86,7 +86,7 @@ TEST_CASE("each split has its reason") {
 TEST_CASE("a cheap value is computed again, and one that takes more bytes to make than to hold is stored") {
   const auto stored = [](std::string_view value) {
     const Graph graph =
-        graph_of(fmt::format("def f(a: f32[N], b: f32[N], c: f32[N]):\n    y = {}\n    return y / sum(y)", value));
+        fusion_of(fmt::format("def f(a: f32[N], b: f32[N], c: f32[N]):\n    y = {}\n    return y / sum(y)", value));
     const Plan plan = plan_of(graph, {{"N", 1 << 24}});
     return std::ranges::any_of(plan.workspace,
                                [](const WorkspaceBuffer& buffer) { return buffer.name.starts_with("y."); });
@@ -96,7 +96,7 @@ TEST_CASE("a cheap value is computed again, and one that takes more bytes to mak
 }
 
 TEST_CASE("workspace buffers are reused once they are dead") {
-  const Graph graph = graph_of(
+  const Graph graph = fusion_of(
       "def f(u: f32[N]):\n    for _ in range(24):\n        p = pad(u, ((1, 1),))\n        u = p[:-2] + p[2:] - "
       "p[1:-1]\n    return u");
   const Plan plan = plan_of(graph, {{"N", 1 << 20}});
@@ -107,7 +107,7 @@ TEST_CASE("workspace buffers are reused once they are dead") {
 
 TEST_CASE("each layout is chosen where it suits") {
   const auto schedule = [](std::string_view body, const Dims& dims) {
-    const Plan plan = plan_of(graph_of(fmt::format("def f(x: bf16[M, N]):\n    return {}", body)), dims);
+    const Plan plan = plan_of(fusion_of(fmt::format("def f(x: bf16[M, N]):\n    return {}", body)), dims);
     return plan.kernels.at(0).pieces.at(0).schedule;
   };
   CHECK(schedule("x + 1", {{"M", 99}, {"N", 99}}) == "elementwise: 8 elements at a time");
@@ -119,7 +119,7 @@ TEST_CASE("each layout is chosen where it suits") {
 }
 
 TEST_CASE("a chain of 20,000 operations is planned") {
-  const Graph graph = graph_of("def f(x: f32[N]):\n    for k in range(10000):\n        x = abs(x) - k\n    return x");
+  const Graph graph = fusion_of("def f(x: f32[N]):\n    for k in range(10000):\n        x = abs(x) - k\n    return x");
   const Plan plan = plan_of(graph, {{"N", 4096}});
   CHECK(plan.kernels.size() < 100);
   CHECK(must(evaluate(plan.workspace_bytes, {{"N", {4096}}})) == 2 * 4 * 4096);

@@ -23,7 +23,7 @@ void check_rows_stand_alone(std::string_view type, std::string_view body, std::i
   CAPTURE(std::string(body));
   CAPTURE(length);
   const auto device = open_test_device();
-  Executable executable(graph_of(fmt::format("def f(x: {}[M, N]):\n    y = f32(x)\n    return {}", type, body)),
+  Executable executable(fusion_of(fmt::format("def f(x: {}[M, N]):\n    y = f32(x)\n    return {}", type, body)),
                         device);
   const TensorView form{0, dtype_named(type).value(), {rows, length}};
   const PlacedTensor batch(*device, must(random_tensor(executable.graph(), {}, "x", form)), {});
@@ -52,7 +52,7 @@ TEST_CASE("a row gives the same bits alone and as any row of a batch of 1000") {
 TEST_CASE("a row gives the same bits at any alignment") {
   for (const std::int64_t length : {4096, 65536}) {
     const auto device = open_test_device();
-    Executable executable(graph_of("def f(x: bf16[M, N]):\n    return softmax(f32(x))"), device);
+    Executable executable(fusion_of("def f(x: bf16[M, N]):\n    return softmax(f32(x))"), device);
     const HostTensor x = must(random_tensor(executable.graph(), {}, "x", {0, DType::bf16, {2, length}}));
     const auto at_offset = [&](std::int64_t offset) {
       return bytes_for(executable, PlacedTensor(*device, x, {{}, offset}).view());
@@ -67,27 +67,27 @@ TEST_CASE("an update is computed as if wholly before it is written") {
         "t = x + 0\n    x[...] = y\n    y[...] = t", "x[0] = y[1]\n    y[1] = x[0] + x[1]\n    x[1] = 3",
         "x[ids] = y[:3]\n    y[...] = x * 2", "x += softmax(y[:, :1], 1)\n    return x.reshape(-1)"}) {
     CAPTURE(std::string(body));
-    const Graph graph = graph_of(fmt::format("def f(x: f32[M, N], y: f32[M, N], ids: i32[3]):\n    {}", body));
+    const Graph graph = fusion_of(fmt::format("def f(x: f32[M, N], y: f32[M, N], ids: i32[3]):\n    {}", body));
     CHECK(difference_at(graph, {{"M", 67}, {"N", 129}}) == "");
   }
   const Graph one_column =
-      graph_of("def f(x: f32[M, 1], y: f32[M, 1]):\n    x += softmax(y, 1)\n    return x.reshape(-1)");
+      fusion_of("def f(x: f32[M, 1], y: f32[M, 1]):\n    x += softmax(y, 1)\n    return x.reshape(-1)");
   CHECK(difference_at(one_column, {{"M", 300}}) == "");
 }
 
 TEST_CASE("a broadcast operand of a transpose is read only inside its bounds") {
-  const Graph graph = graph_of("def f(x: f16[M, 3], scale: f16[M, 1]):\n    return (x * scale).T");
+  const Graph graph = fusion_of("def f(x: f16[M, 3], scale: f16[M, 1]):\n    return (x * scale).T");
   CHECK(difference_at(graph, {{"M", 3080}}) == "");
 }
 
 TEST_CASE("a scan steps once for each element, though a short fold is the first to use it") {
   const Graph graph =
-      graph_of("def f(x: f32[M, N], w: f32[3]):\n    return var(sum(cumsum(x, 1)[..., None] * w, -1), 1, ddof=0)");
+      fusion_of("def f(x: f32[M, N], w: f32[3]):\n    return var(sum(cumsum(x, 1)[..., None] * w, -1), 1, ddof=0)");
   CHECK(difference_at(graph, {{"M", 300}, {"N", 77}}) == "");
 }
 
 TEST_CASE("values that are empty at every launch are passed over") {
-  const Graph graph = graph_of(
+  const Graph graph = fusion_of(
       "def f(x: f32[M, N, 1]):\n    none = max(x[:, :, 1:], 0)\n    return none, none[::-1] + sum(none), sum(none) + "
       "x");
   CHECK(difference_at(graph, {{"M", 300}, {"N", 20}}) == "");
@@ -95,7 +95,7 @@ TEST_CASE("values that are empty at every launch are passed over") {
 
 TEST_CASE("bad memory is refused before anything is written") {
   const auto device = open_test_device();
-  Executable executable(graph_of("def f(x: f32[M, N]):\n    y = x + 1\n    return y"), device);
+  Executable executable(fusion_of("def f(x: f32[M, N]):\n    y = x + 1\n    return y"), device);
   const PlacedTensor both(*device, tensor_of(DType::f32, {4, 16}, {1}), {});
   const std::uint64_t base = both.view().address;
   const TensorView left{base, DType::f32, {4, 8}, {16, 1}};
@@ -114,7 +114,7 @@ TEST_CASE("bad memory is refused before anything is written") {
 
 TEST_CASE("an index out of range touches nothing, and is reported once with its line") {
   const auto device = open_test_device();
-  Executable executable(graph_of("def f(x: f32[N], ids: i64[K]):\n    y = 2 * x\n    return y[ids]"), device);
+  Executable executable(fusion_of("def f(x: f32[N], ids: i64[K]):\n    y = 2 * x\n    return y[ids]"), device);
   const PlacedTensor x(*device, tensor_of(DType::f32, {3}, {1, 2, 3}), {});
   const PlacedTensor ids(*device, tensor_of(DType::i64, {4}, {-1, 3, 0x1p40, -4}), {});
   const PlacedTensor result(*device, tensor_of(DType::f32, {4}, {9}), {});
@@ -130,7 +130,7 @@ TEST_CASE("an index out of range touches nothing, and is reported once with its 
 }
 
 TEST_CASE("any name is legal") {
-  const Graph graph = graph_of(
+  const Graph graph = fusion_of(
       "def exp(threadIdx: f32[auto, NULL], load: f32[NULL], i: f32[NULL], größe: float = 2.0, __global__: int = 3):\n"
       "    template = threadIdx * größe + load * __global__ + i\n"
       "    expf = cudaStream = softmax(template)\n"

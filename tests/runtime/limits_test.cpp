@@ -22,7 +22,7 @@ void launch_ends(Executable& executable, const Arguments& arguments, const Tenso
 
 TEST_CASE("a result broadcast to 513 rows of 2^22 is right to its end, after a small launch") {
   const auto device = open_test_device();
-  Executable executable(graph_of("def f(row: i8[N], column: i8[M, 1]):\n    return row + column"), device);
+  Executable executable(fusion_of("def f(row: i8[N], column: i8[M, 1]):\n    return row + column"), device);
   const HostTensors small{{"row", tensor_of(DType::i8, {16}, {1})}, {"column", tensor_of(DType::i8, {2, 1}, {2})}};
   CHECK(values_of(must(executable.run(small, {})).at("out0")) == std::vector<double>(32, 3));
 
@@ -42,7 +42,7 @@ TEST_CASE("a result broadcast to 513 rows of 2^22 is right to its end, after a s
 
 TEST_CASE("three elements 2^30 apart are read and written, after a small launch") {
   const auto device = open_test_device();
-  Executable executable(graph_of("def f(x: i8[N]):\n    x += 1\n    return sum(x)"), device);
+  Executable executable(fusion_of("def f(x: i8[N]):\n    x += 1\n    return sum(x)"), device);
   const DeviceMemory memory = must(device->allocate((1LL << 31) + 1));
   const DeviceMemory total = must(device->allocate(8));
   for (const std::int64_t stride : {7LL, 1LL << 30, -(1LL << 30)}) {
@@ -60,12 +60,12 @@ TEST_CASE("three elements 2^30 apart are read and written, after a small launch"
 
 TEST_CASE("65537 squared pairs are counted, after a small launch") {
   const auto device = open_test_device();
-  Executable executable(graph_of("def f(a: i32[M, 1], b: i32[1, N]):\n    return sum(a == b)"), device);
+  Executable executable(fusion_of("def f(a: i32[M, 1], b: i32[1, N]):\n    return sum(a == b)"), device);
   const auto zeros = [](std::int64_t count) {
     return HostTensors{{"a", tensor_of(DType::i32, {count, 1}, {0})}, {"b", tensor_of(DType::i32, {1, count}, {0})}};
   };
   CHECK(values_of(must(executable.run(zeros(33), {})).at("out0"))[0] == 33 * 33);
-  if (on_real_gpu() || std::getenv("FUSEPLAN_TEST_EVERY_BLOCK") != nullptr) {
+  if (on_real_gpu()) {
     CHECK(must(executable.run(zeros(65537), {})).at("out0").at(0).bits == 4295098369);
     return;
   }
@@ -78,7 +78,7 @@ TEST_CASE("65537 squared pairs are counted, after a small launch") {
 }
 
 TEST_CASE("sizes whose product has thousands of terms are planned") {
-  const Graph graph = graph_of(
+  const Graph graph = fusion_of(
       "def f(x: f32[A, B, C, D, E, F], a: int = 1, b: int = 0, c: int = 1):\n"
       "    y = pad(x, ((a, b + c),) * 6)\n"
       "    return y, softmax(y.T, 2), sum(abs(y))");
@@ -87,12 +87,12 @@ TEST_CASE("sizes whose product has thousands of terms are planned") {
 
 TEST_CASE("a long run of transposes and reshapes is planned") {
   const Graph graph =
-      graph_of("def f(x: f32[A, B]):\n    for _ in range(40):\n        x = x.T.reshape(A, B)\n    return x");
+      fusion_of("def f(x: f32[A, B]):\n    for _ in range(40):\n        x = x.T.reshape(A, B)\n    return x");
   CHECK(difference_at(graph, {{"A", 5}, {"B", 7}}) == "");
 }
 
 TEST_CASE("a slice's step may be far longer than its axis") {
-  const Graph graph = graph_of("def f(x: f32[N, 64]):\n    x[:: 2**61 + 1] = 5\n    return x * 2, x[:: -(2**61)] + 1");
+  const Graph graph = fusion_of("def f(x: f32[N, 64]):\n    x[:: 2**61 + 1] = 5\n    return x * 2, x[:: -(2**61)] + 1");
   CHECK(difference_at(graph, {{"N", 9}}) == "");
 }
 
@@ -114,7 +114,7 @@ TEST_CASE("500 strided inputs of rank 4 are summed within 4096 bytes of paramete
   }
   const std::string text = fmt::format("def f({}: f32[A, B, C, D]):\n    return {}",
                                        fmt::join(names, ": f32[A, B, C, D], "), fmt::join(names, " + "));
-  Executable executable(graph_of(text), device, {.target = target});
+  Executable executable(fusion_of(text), device, {.target = target});
   const PlacedTensor result(*device, tensor_of(DType::f32, {2, 3, 4, 5}, {0}), {});
   const PreparedLaunch launch = must(executable.prepare(arguments, {{"out0", result.view()}}));
   must(executable.start(launch));

@@ -89,7 +89,7 @@ TEST_CASE("every operation of the table is right on every pair of edge values") 
       if (takes(op, dtype)) uses.push_back(use_of(*ops.emplace_back(&op)));
     }
     const Graph graph =
-        graph_of(fmt::format("def f(a: {0}[N], b: {0}[N]):\n    return {1}", show(dtype), fmt::join(uses, ", ")));
+        fusion_of(fmt::format("def f(a: {0}[N], b: {0}[N]):\n    return {1}", show(dtype), fmt::join(uses, ", ")));
     const HostTensors got = run(graph, inputs, {}, target_of(), true);
     const HostTensors wanted = evaluated(graph, inputs);
     for (std::size_t at = 0; at < ops.size(); ++at) {
@@ -112,7 +112,7 @@ TEST_CASE("every cast is exact, with and without the hardware's conversions") {
         const std::uint64_t mixed = at * 0x9e3779b97f4a7c15;
         x.set(at, decode(from.bytes <= 2 ? at : mixed >> (at % 3 == 0 ? 0 : at % 40), from.dtype));
       }
-      const Graph graph = graph_of(fmt::format("def f(x: {}[N]):\n    return {}", from.name, fmt::join(casts, ", ")));
+      const Graph graph = fusion_of(fmt::format("def f(x: {}[N]):\n    return {}", from.name, fmt::join(casts, ", ")));
       const HostTensors got = run(graph, {{"x", x}}, {}, target_of(architecture));
       for (const auto& [name, wanted] : evaluated(graph, {{"x", x}})) {
         CHECK_MESSAGE(first_beyond(got.at(name), wanted, 0) == "", std::string(from.name), " to ",
@@ -127,7 +127,7 @@ TEST_CASE("the layers follow their formulas far into the tails") {
   for (int step = -2000; step <= 2000; ++step) values.push_back(step / 100.0);
   const HostTensors inputs{{"x", tensor_of(DType::f32, {std::ssize(values)}, values)}};
   const Graph graph =
-      graph_of("def f(x: f32[N]):\n    return gelu(x), gelu(x, 'tanh'), sigmoid(x), silu(x), softplus(x)");
+      fusion_of("def f(x: f32[N]):\n    return gelu(x), gelu(x, 'tanh'), sigmoid(x), silu(x), softplus(x)");
   const HostTensors got = run(graph, inputs);
   for (const auto& [name, wanted] : evaluated(graph, inputs)) {
     const std::vector<double> ours = values_of(got.at(name));
@@ -141,7 +141,7 @@ TEST_CASE("the layers follow their formulas far into the tails") {
 }
 
 TEST_CASE("folds keep NaN, infinities and the first best index wherever they stand") {
-  const Graph graph = graph_of(
+  const Graph graph = fusion_of(
       "def f(x: f32[M, N]):\n    return max(x, 1), min(x, 1), argmax(x, 1), argmin(x, 1), logsumexp(x, 1), sum(x, 1), "
       "var(x, 1, ddof=0)");
   for (const std::int64_t length : {3, 77, 4096, 40001, 600000}) {
@@ -164,7 +164,7 @@ TEST_CASE("a million equal terms add up within 1e-5, along any axis and in the g
   const double right = (1 << 20) * static_cast<double>(0.1F);
   for (const bool general : {false, true}) {
     for (const int axis : {0, 1}) {
-      const Graph graph = graph_of(fmt::format("def f(x: f32[M, N]):\n    return sum(x, {})", axis));
+      const Graph graph = fusion_of(fmt::format("def f(x: f32[M, N]):\n    return sum(x, {})", axis));
       const HostTensor x = tensor_of(DType::f32, axis == 0 ? Extents{1 << 20, 2} : Extents{2, 1 << 20}, {0.1});
       CHECK(values_of(run(graph, {{"x", x}}, {}, target_of(), general).at("out0"))[1] ==
             doctest::Approx(right).epsilon(1e-5));

@@ -106,7 +106,7 @@ TEST_CASE("each example moves close to the fewest bytes in few kernels, with no 
 TEST_CASE("argument offsets are those of the compiled kernel") {
   const auto device = open_test_device();
   const Driver& driver = device->driver();
-  const Graph graph = graph_of(
+  const Graph graph = fusion_of(
       "def f(x: f32[M, N], ids: i32[K], flag: bool, gain: float, n: int):\n"
       "    rows = where(flag, x[ids], f16(gain)) * gain + f64(gain)\n"
       "    return rows, i16(ids) + n, ids + i64(n), sum(rows, 0)");
