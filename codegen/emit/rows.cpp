@@ -136,8 +136,7 @@ class RowWriter {
     write_row(group_ * piece_.row_run + Index::of({Coordinate{cross_coordinate, piece_.row_run}}), frame_.rows, true);
     if (!schedule_.staged.empty() || !schedule_.staged_stores.empty()) writer_.line("__syncthreads();");
     Statements body = writer_.close();
-    writer_.loop(fmt::format("for (int {0} = 0; {0} < {1}; ++{0})", counter.text, text(piece_.row_run)),
-                 std::move(body), 1);
+    writer_.loop(count_to(counter.text, text(piece_.row_run)), std::move(body), 1);
     sweeper_.sweep_afresh(whole, [&] {
       for (const auto& [at, fold] : column_folds_) values_.store(piece_.stores[at], {fold + ".result()"});
     });
@@ -305,8 +304,7 @@ class RowWriter {
     if (row_lanes_ == 1) {
       result = writer_.declare(values_.type_of(id), values_.hint_for(id), writer_.local(merged + ".result()"));
     } else if (merged != accumulator) {
-      writer_.loop(fmt::format("for (int {0} = 0; {0} < {1}; ++{0})", writer_.lane, row_lanes_),
-                   {{fmt::format("{} = {};", accumulator, merged)}}, 0);
+      writer_.loop(count_to(writer_.lane, row_lanes_), {{fmt::format("{} = {};", accumulator, merged)}}, 0);
     }
     result.per_lane = row_lanes_ > 1;
     writer_.innermost().values[id] = result;

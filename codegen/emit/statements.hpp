@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/core.h>
+
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -17,6 +19,12 @@ using Statements = std::vector<Statement>;
 
 [[nodiscard]] Statement block(std::string head, Statements body);
 void print(const Statements& statements, int depth, std::string& out);
+
+/// The head of a loop whose `counter` goes from 0 up to `count`, a number or an expression.
+template <class Count>
+[[nodiscard]] std::string count_to(std::string_view counter, const Count& count) {
+  return fmt::format("for (int {0} = 0; {0} < {1}; ++{0})", counter, count);
+}
 
 /// How tightly an expression's outermost operator binds.
 enum class Binding : std::uint8_t { atom, unary, product, sum, loose };

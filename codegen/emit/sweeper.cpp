@@ -63,12 +63,8 @@ void Sweeper::loop(const Course& course, const std::function<void()>& body, bool
     std::ranges::move(std::exchange(writer_.innermost().names, {}), std::back_inserter(around_sweep().names));
     Statements statements = writer_.close();
     statements.push_back(block(fmt::format("if ({})", fmt::join(tests, " && ")), step(course, body, with_held)));
-    writer_.loop(count_to(course.slots), std::move(statements), 0);
+    writer_.loop(count_to(writer_.slot, course.slots), std::move(statements), 0);
   }
-}
-
-std::string Sweeper::count_to(int slots) const {
-  return fmt::format("for (int {0} = 0; {0} < {1}; ++{0})", writer_.slot, slots);
 }
 
 void Sweeper::rolled_loop(const Course& course, const std::string& start, Statements body) {
@@ -94,7 +90,7 @@ void Sweeper::unrolled_loop(const Course& course, const std::string& start, Stat
   body.insert(body.begin(), {{declaration + ";"}, {fmt::format("if ({}{} >= {}) break;", late, step_, course.end)}});
   const bool guarded = course.full_slots > 0 && !course.live.empty();
   if (guarded) writer_.open();
-  writer_.loop(count_to(course.slots), std::move(body), 0);
+  writer_.loop(count_to(writer_.slot, course.slots), std::move(body), 0);
   if (guarded) writer_.add(block(fmt::format("if ({})", course.live), writer_.close()));
 }
 

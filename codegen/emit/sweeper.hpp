@@ -48,7 +48,6 @@ class Sweeper {
   void loop(const Course& course, const std::function<void()>& body, bool with_held);
   void rolled_loop(const Course& course, const std::string& start, Statements body);
   void unrolled_loop(const Course& course, const std::string& start, Statements body);
-  [[nodiscard]] std::string count_to(int slots) const;
   Scope& around_sweep() { return writer_.scopes()[writer_.scopes().size() - 2]; }
 
   Writer& writer_;

@@ -236,8 +236,7 @@ Expr ValueWriter::serial_fold(ValueId id, const SerialFold& fold) {
   home.shared.push_back({fmt::format("{} {}{};", fold_type(fold.fold, dtype), accumulator,
                                      per_lane ? fmt::format("[{}]", outer.lanes) : "")});
   home.shared.push_back({fold.counter.extent.as_constant() ? "#pragma unroll" : "#pragma unroll 1"});
-  home.shared.push_back(
-      block(fmt::format("for (int {0} = 0; {0} < {1}; ++{0})", counter.text, count), std::move(body)));
+  home.shared.push_back(block(count_to(counter.text, count), std::move(body)));
   result.per_lane = per_lane;
   return home.values[id] = result;
 }

@@ -61,7 +61,7 @@ void Writer::open(int lanes) { scopes_.emplace_back().lanes = lanes; }
 Statements Writer::close() {
   Scope& scope = innermost();
   if (!scope.per_lane.empty()) {
-    loop(fmt::format("for (int {0} = 0; {0} < {1}; ++{0})", lane, scope.lanes), std::move(scope.per_lane), 0);
+    loop(count_to(lane, scope.lanes), std::move(scope.per_lane), 0);
   }
   Statements all = std::move(scope.shared);
   std::ranges::move(scope.stores, std::back_inserter(all));
