@@ -8,6 +8,8 @@ project(
 
 # Host results must not depend on whether the compiler fuses a multiply into an add.
 add_project_arguments('-ffp-contract=off', '-Wno-missing-field-initializers', language: 'cpp')
+# The same objects go into the shared libraries, where calls between our functions should still be inlined.
+add_project_arguments('-fno-semantic-interposition', language: 'cpp')
 
 subdir('third_party')
 

@@ -1,22 +1,10 @@
 #pragma once
 
 #include <boost/unordered/unordered_flat_map.hpp>
-#include <fuseplan/kernel_arg_id.hpp>
+#include <fuseplan/plan.hpp>
 #include <set>
 
 namespace fuseplan {
-
-struct KernelArgument {
-  KernelArgId id;
-  std::string name;
-  int offset = 0;  ///< In the packed buffer.
-};
-
-/// A kernel's signature and the layout of its packed arguments.
-struct Signature {
-  std::vector<KernelArgument> arguments;
-  int bytes = 0;
-};
 
 /// The names that have a value at launch.
 struct LaunchScope {

@@ -7,8 +7,6 @@
 
 namespace fuseplan {
 
-using TensorViews = std::map<std::string, TensorView, std::less<>>;
-
 /// The type and shape of each result, for the bindings that `match_shapes` gives.
 [[nodiscard]] Result<TensorViews> result_forms(const Graph& graph, const Bindings& bindings);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/container/small_vector.hpp>
 #include <cstddef>
 #include <cstdint>
 #include <fuseplan/adt/result.hpp>
@@ -11,7 +12,14 @@
 
 namespace fuseplan {
 
-using Extents = std::vector<std::int64_t>;
+/// Sizes or strides. Up to six need no allocation.
+using Extents = boost::container::small_vector<std::int64_t, 6>;
+
+// GCC 12 takes the move of a small_vector to read past its inline storage.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wstringop-overread"
+#endif
 
 /// A tensor in device memory, which someone else owns.
 struct TensorView {
@@ -20,6 +28,8 @@ struct TensorView {
   Extents shape;
   Extents strides;  ///< In elements, of any sign. Empty means row-major.
 };
+
+using TensorViews = std::map<std::string, TensorView, std::less<>>;
 
 /// A row-major tensor in host memory, with its elements as they are stored.
 struct HostTensor {
@@ -35,6 +45,8 @@ struct HostTensor {
   /// The type must be able to hold `value` exactly.
   void set(std::size_t index, Scalar value);
 };
+
+#pragma GCC diagnostic pop
 
 using HostTensors = std::map<std::string, HostTensor, std::less<>>;
 
