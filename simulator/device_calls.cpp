@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "simulator/device.hpp"
 #include "simulator/launch_rules.hpp"
+#include "simulator/state.hpp"
 
 namespace fuseplan::simulator {
 namespace {
@@ -33,6 +33,12 @@ constexpr std::array status_texts{
     FUSEPLAN_STATUS(CUDA_ERROR_LAUNCH_FAILED, "fault in a kernel"),
     FUSEPLAN_STATUS(CUDA_ERROR_NOT_SUPPORTED, "not supported"),
     FUSEPLAN_STATUS(CUDA_ERROR_INVALID_CLUSTER_SIZE, "invalid cluster size"),
+    FUSEPLAN_STATUS(CUDA_ERROR_ILLEGAL_STATE, "wrong state for the operation"),
+    FUSEPLAN_STATUS(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "forbidden during a capture"),
+    FUSEPLAN_STATUS(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, "capture invalidated"),
+    FUSEPLAN_STATUS(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, "legacy stream beside a capture"),
+    FUSEPLAN_STATUS(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, "capture ended by another thread"),
+    FUSEPLAN_STATUS(CUDA_ERROR_CAPTURED_EVENT, "event recorded in a capture"),
 };
 #undef FUSEPLAN_STATUS
 
@@ -44,25 +50,25 @@ CUresult describe_status(CUresult status, const char** text) {
   return *text != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
-Refusal init(Device& device, unsigned flags) {
+Refusal init(State& state, unsigned flags) {
   if (flags != 0) return invalid("cuInit takes no flags");
-  device.initialized = true;
+  state.initialized = true;
   return std::nullopt;
 }
 
-Refusal get_version(Device& /*device*/, int* version) { return give(version, CUDA_VERSION); }
+Refusal get_version(State& /*state*/, int* version) { return give(version, CUDA_VERSION); }
 
-Refusal get_count(Device& /*device*/, int* count) { return give(count, 1); }
+Refusal get_count(State& state, int* count) { return give(count, state.model.gpus); }
 
-Refusal get_device(Device& /*device*/, CUdevice* handle, int ordinal) {
-  if (Refusal refusal = check_ordinal(ordinal)) return refusal;
-  return give(handle, 0);
+Refusal get_device(State& state, CUdevice* handle, int ordinal) {
+  if (Refusal refusal = check_ordinal(state, ordinal)) return refusal;
+  return give(handle, ordinal);
 }
 
-Refusal get_name(Device& device, char* name, int length, CUdevice ordinal) {
+Refusal get_name(State& state, char* name, int length, CUdevice ordinal) {
   if (name == nullptr || length <= 0) return invalid("there is no room for the name");
-  std::snprintf(name, length, "fuseplan simulator (sm_%d)", device.model.compute_capability);
-  return check_ordinal(ordinal);
+  std::snprintf(name, length, "fuseplan simulator (sm_%d)", state.model.compute_capability);
+  return check_ordinal(state, ordinal);
 }
 
 std::optional<u32> attribute_value(const DeviceModel& model, CUdevice_attribute attribute) {
@@ -76,6 +82,7 @@ std::optional<u32> attribute_value(const DeviceModel& model, CUdevice_attribute 
     case CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK: return model.compute_capability >= 80 ? 1024 : 0;
     case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE: return model.l2_bytes;
     case CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH: return model.compute_capability >= 90 && model.largest_cluster > 1;
+    case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: return model.memory_pools;
     case CU_DEVICE_ATTRIBUTE_WARP_SIZE: return warp_size;
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return most_block_threads;
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR: return threads_per_multiprocessor(model);
@@ -93,91 +100,14 @@ std::optional<u32> attribute_value(const DeviceModel& model, CUdevice_attribute 
   }
 }
 
-Refusal get_attribute(Device& device, int* result, CUdevice_attribute attribute, CUdevice ordinal) {
-  if (Refusal refusal = check_ordinal(ordinal)) return refusal;
-  const std::optional<u32> value = attribute_value(device.model, attribute);
+Refusal get_attribute(State& state, int* result, CUdevice_attribute attribute, CUdevice ordinal) {
+  if (Refusal refusal = check_ordinal(state, ordinal)) return refusal;
+  const std::optional<u32> value = attribute_value(state.model, attribute);
   if (!value) return invalid(fmt::format("the simulator has no device attribute {}", static_cast<int>(attribute)));
   return give(result, static_cast<int>(*value));
 }
 
-CUcontext primary_context(Device& device) { return reinterpret_cast<CUcontext>(&device); }
-
-Refusal retain_context(Device& device, CUcontext* context, CUdevice ordinal) {
-  if (Refusal refusal = check_ordinal(ordinal)) return refusal;
-  if (context != nullptr) ++device.context_references;
-  return give(context, primary_context(device));
-}
-
-Refusal release_context(Device& device, CUdevice ordinal) {
-  if (Refusal refusal = check_ordinal(ordinal)) return refusal;
-  if (device.context_references == 0) return Fault{CUDA_ERROR_INVALID_CONTEXT, "the primary context is not retained"};
-  if (--device.context_references == 0) {
-    device.memory.release_all(AllocationKind::device);
-    device.memory.release_all(AllocationKind::mapped_host);
-    device.streams.clear();
-    device.events.clear();
-  }
-  return std::nullopt;
-}
-
-Refusal get_current(Device& device, CUcontext* context) {
-  return give(context, has_context() ? primary_context(device) : nullptr);
-}
-
-Refusal set_current(Device& device, CUcontext context) {
-  if (context != nullptr && context != primary_context(device)) {
-    return Fault{CUDA_ERROR_INVALID_CONTEXT, "the context is not the simulator's"};
-  }
-  has_context() = context != nullptr;
-  return std::nullopt;
-}
-
-// All work is over when the call that gave it returns, so streams and events are only handles to check.
-
-Refusal synchronize(Device& /*device*/) { return std::nullopt; }
-
-template <auto handles, class Handle>
-Refusal create_handle(Device& device, Handle* handle, unsigned /*flags*/) {
-  auto token = std::make_unique<std::byte>();
-  if (Refusal refusal = give(handle, reinterpret_cast<Handle>(token.get()))) return refusal;
-  (device.*handles).emplace(*handle, std::move(token));
-  return std::nullopt;
-}
-
-template <auto handles, class Handle>
-Refusal destroy_handle(Device& device, Handle handle) {
-  if ((device.*handles).erase(handle) == 0) return Fault{CUDA_ERROR_INVALID_HANDLE, "the handle is not a live one"};
-  return std::nullopt;
-}
-
-Refusal synchronize_stream(Device& device, CUstream stream) { return check_stream(device, stream); }
-
-Refusal check_event(Device& device, CUevent event) {
-  if (!device.events.contains(event)) return Fault{CUDA_ERROR_INVALID_HANDLE, "the event is not a live one"};
-  return std::nullopt;
-}
-
-Refusal record_event(Device& device, CUevent event, CUstream stream) {
-  if (Refusal refusal = check_event(device, event)) return refusal;
-  return check_stream(device, stream);
-}
-
-Refusal elapsed_time(Device& /*device*/, float* /*milliseconds*/, CUevent /*start*/, CUevent /*end*/) {
-  return Fault{CUDA_ERROR_NOT_SUPPORTED, "the simulator gives no times"};
-}
-
 }  // namespace
-
-Refusal check_ordinal(CUdevice ordinal) {
-  if (ordinal != 0) return Fault{CUDA_ERROR_INVALID_DEVICE, "the simulator has only device 0"};
-  return std::nullopt;
-}
-
-Refusal check_stream(const Device& device, CUstream stream) {
-  const bool built_in = stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
-  if (built_in || device.streams.contains(stream)) return std::nullopt;
-  return Fault{CUDA_ERROR_INVALID_HANDLE, "the stream is not a live one"};
-}
 
 void add_device_calls(Driver& table) {
   table.get_error_name = describe_status<&StatusText::name>;
@@ -188,19 +118,6 @@ void add_device_calls(Driver& table) {
   table.device_get = entry<get_device, Needs::initialization>;
   table.device_get_name = entry<get_name, Needs::initialization>;
   table.device_get_attribute = entry<get_attribute, Needs::initialization>;
-  table.primary_ctx_retain = entry<retain_context, Needs::initialization>;
-  table.primary_ctx_release = entry<release_context, Needs::initialization>;
-  table.ctx_get_current = entry<get_current, Needs::initialization>;
-  table.ctx_set_current = entry<set_current, Needs::initialization>;
-  table.ctx_synchronize = entry<synchronize>;
-  table.stream_create = entry<create_handle<&Device::streams, CUstream>>;
-  table.stream_destroy = entry<destroy_handle<&Device::streams, CUstream>>;
-  table.stream_synchronize = entry<synchronize_stream>;
-  table.event_create = entry<create_handle<&Device::events, CUevent>>;
-  table.event_destroy = entry<destroy_handle<&Device::events, CUevent>>;
-  table.event_record = entry<record_event>;
-  table.event_synchronize = entry<check_event>;
-  table.event_elapsed_time = entry<elapsed_time>;
 }
 
 }  // namespace fuseplan::simulator

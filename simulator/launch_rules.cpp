@@ -57,7 +57,8 @@ std::optional<Fault> check_shape(const Launch& launch, const Kernel& kernel) {
     return refusal(CUDA_ERROR_INVALID_VALUE, "the block is {}, but the kernel's .reqntid is {}", show(launch.block),
                    show(*bounds.required_block));
   }
-  const u32 limit = kernel.dynamic_shared_limit.value_or(default_shared_bytes - kernel.program.static_shared_bytes);
+  const std::optional<u32> opted = kernel.attributes_on(launch.gpu).dynamic_shared_limit;
+  const u32 limit = opted.value_or(default_shared_bytes - kernel.program.static_shared_bytes);
   if (launch.dynamic_shared_bytes > limit) {
     return refusal(CUDA_ERROR_INVALID_VALUE,
                    "the launch asks for {} bytes of dynamic shared memory, but the kernel allows {}; opt in with "
@@ -86,7 +87,7 @@ std::optional<Fault> check_cluster(const Launch& launch, const Kernel& kernel, c
   if (volume(cluster) > limit) {
     return refusal(status, "the cluster has {} blocks, but at most {} fit", volume(cluster), limit);
   }
-  if (volume(cluster) > portable_cluster && !kernel.allows_large_clusters) {
+  if (volume(cluster) > portable_cluster && !kernel.attributes_on(launch.gpu).allows_large_clusters) {
     return refusal(status, "a cluster of {} blocks needs CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED",
                    volume(cluster));
   }
@@ -178,7 +179,7 @@ std::optional<Fault> take_arguments(Launch& launch, void** arguments, void** ext
   return std::nullopt;
 }
 
-std::optional<Fault> set_attribute(Kernel& kernel, CUfunction_attribute attribute, int value,
+std::optional<Fault> set_attribute(Kernel& kernel, CUdevice gpu, CUfunction_attribute attribute, int value,
                                    const DeviceModel& model) {
   switch (attribute) {
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
@@ -186,10 +187,10 @@ std::optional<Fault> set_attribute(Kernel& kernel, CUfunction_attribute attribut
         return refusal(CUDA_ERROR_INVALID_VALUE, "{} dynamic and {} static bytes of shared memory do not fit in {}",
                        value, kernel.program.static_shared_bytes, model.shared_bytes_per_block);
       }
-      kernel.dynamic_shared_limit = value;
+      kernel.attributes[gpu].dynamic_shared_limit = value;
       return std::nullopt;
     case CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED:
-      kernel.allows_large_clusters = value != 0;
+      kernel.attributes[gpu].allows_large_clusters = value != 0;
       return std::nullopt;
     case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
     case CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE: return std::nullopt;

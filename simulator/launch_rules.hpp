@@ -16,15 +16,15 @@ inline constexpr u32 default_shared_bytes = 48 * 1024;
 
 [[nodiscard]] u32 threads_per_multiprocessor(const DeviceModel& model);
 
-/// Checks `config` and fills all of `launch` but its parameters.
+/// Checks `config` and fills all of `launch` but its GPU, which it reads, and its parameters.
 [[nodiscard]] std::optional<Fault> configure(Launch& launch, const Kernel& kernel, const CUlaunchConfig& config,
                                              const DeviceModel& model);
 
 /// Fills `launch.parameters` from whichever of cuLaunchKernelEx's last two arguments is given.
 [[nodiscard]] std::optional<Fault> take_arguments(Launch& launch, void** arguments, void** extra);
 
-[[nodiscard]] std::optional<Fault> set_attribute(Kernel& kernel, CUfunction_attribute attribute, int value,
-                                                 const DeviceModel& model);
+[[nodiscard]] std::optional<Fault> set_attribute(Kernel& kernel, CUdevice gpu, CUfunction_attribute attribute,
+                                                 int value, const DeviceModel& model);
 
 /// The clusters of `launch` that fit on the device at once, by threads and shared memory.
 [[nodiscard]] int active_clusters(const Launch& launch, const DeviceModel& model);

@@ -35,7 +35,7 @@ Result<void> place_variables(Library& library, GlobalMemory& memory) {
     Allocation* allocation = memory.allocate(variable.bytes, AllocationKind::module_variable);
     if (allocation == nullptr) return input_error("{} cannot have {} bytes", variable.name, variable.bytes);
     library.addresses.push_back(allocation->base);
-    BOOST_OUTCOME_TRY(initialize(library, variable, allocation->data.get()));
+    BOOST_OUTCOME_TRY(initialize(library, variable, allocation->data));
   }
   return success();
 }

@@ -2,6 +2,7 @@
 
 #include <fuseplan/adt/result.hpp>
 #include <list>
+#include <map>
 #include <memory>
 #include <string>
 
@@ -11,13 +12,22 @@
 
 namespace fuseplan::simulator {
 
-/// What a CUkernel or CUfunction stands for.
+struct KernelAttributes {
+  std::optional<u32> dynamic_shared_limit;  ///< If it was opted into.
+  bool allows_large_clusters = false;
+};
+
+/// What a CUkernel stands for.
 struct Kernel {
   const Module* module;
   const Function* function;
   Program program;
-  std::optional<u32> dynamic_shared_limit;  ///< If it was opted into.
-  bool allows_large_clusters = false;
+  std::map<int, KernelAttributes> attributes;  ///< By GPU, where any was set.
+
+  [[nodiscard]] KernelAttributes attributes_on(int gpu) const {
+    const auto found = attributes.find(gpu);
+    return found != attributes.end() ? found->second : KernelAttributes{};
+  }
 };
 
 /// What a CUlibrary stands for. Its parts point at each other, so it never moves.

@@ -1,101 +1,105 @@
-#include <cstring>
-
-#include "simulator/device.hpp"
+#include "simulator/stream_rules.hpp"
 
 namespace fuseplan::simulator {
 namespace {
 
-Fault outside(u64 address, u64 bytes) {
-  return invalid(fmt::format("the {} bytes at {:#x} are not inside one allocation", bytes, address));
-}
-
-Refusal allocate(Device& device, std::size_t bytes, AllocationKind kind, u64& base) {
-  if (bytes == 0) return invalid("an allocation cannot have 0 bytes");
-  const Allocation* allocation = device.memory.allocate(bytes, kind);
-  if (allocation == nullptr) return Fault{CUDA_ERROR_OUT_OF_MEMORY, fmt::format("the host cannot map {} bytes", bytes)};
-  base = allocation->base;
+Refusal allocate(State& state, std::size_t bytes, AllocationKind kind, const Allocation*& allocation) {
+  if (Refusal refusal = check_allocation_size(bytes)) return refusal;
+  CUcontext context = current_context(state);
+  allocation = state.memory.allocate(bytes, kind, {state.contexts.at(context).gpu, context});
+  if (allocation == nullptr) return out_of_memory(bytes);
   return std::nullopt;
 }
 
 /// Memory goes back to the host even after a fault, since `reset` lets the process go on.
-Refusal release(Device& device, u64 base, AllocationKind kind) {
-  Refusal refusal = check_state(device, Needs::context);
-  if (refusal && !device.sticky_fault) return refusal;
-  if (base == 0 || device.memory.release(base, kind) || refusal) return refusal;
-  return invalid(fmt::format("no allocation of this kind starts at {:#x}", base));
+Refusal release(State& state, u64 base, AllocationKind kind) {
+  Refusal refusal = check_state(state, Needs::context);
+  if (refusal && !state.sticky_fault) return refusal;
+  if (base == 0 || state.memory.release(base, kind) || refusal) return refusal;
+  return no_allocation_at(base);
 }
 
-Refusal allocate_device(Device& device, CUdeviceptr* address, std::size_t bytes) {
-  u64 base = 0;
-  if (Refusal refusal = give(address, base)) return refusal;
-  if (Refusal refusal = allocate(device, bytes, AllocationKind::device, base)) return refusal;
-  return give(address, base);
+Refusal allocate_device(State& state, CUdeviceptr* address, std::size_t bytes) {
+  const Allocation* allocation = nullptr;
+  if (Refusal refusal = give(address, CUdeviceptr{0})) return refusal;
+  if (Refusal refusal = check_unsafe_call(state, "cuMemAlloc")) return refusal;
+  if (Refusal refusal = allocate(state, bytes, AllocationKind::device, allocation)) return refusal;
+  return give(address, allocation->base);
 }
 
-Refusal allocate_host(Device& device, void** pointer, std::size_t bytes, unsigned /*flags*/) {
-  u64 base = 0;
+Refusal allocate_host(State& state, void** pointer, std::size_t bytes, unsigned /*flags*/) {
+  const Allocation* allocation = nullptr;
   if (Refusal refusal = give(pointer, nullptr)) return refusal;
-  if (Refusal refusal = allocate(device, bytes, AllocationKind::mapped_host, base)) return refusal;
-  return give(pointer, device.memory.find(base, bytes)->data.get());
+  if (Refusal refusal = check_unsafe_call(state, "cuMemHostAlloc")) return refusal;
+  if (Refusal refusal = allocate(state, bytes, AllocationKind::mapped_host, allocation)) return refusal;
+  return give(pointer, allocation->data);
 }
 
-Refusal free_device(Device& device, CUdeviceptr address) { return release(device, address, AllocationKind::device); }
-
-Refusal free_host(Device& device, void* pointer) {
-  return release(device, reinterpret_cast<u64>(pointer), AllocationKind::mapped_host);
+Refusal free_device(State& state, CUdeviceptr address) {
+  if (Refusal refusal = check_unsafe_call(state, "cuMemFree")) return refusal;
+  return release(state, address, AllocationKind::device);
 }
 
-Refusal get_device_pointer(Device& device, CUdeviceptr* address, void* pointer, unsigned flags) {
-  const Allocation* allocation = device.memory.find(reinterpret_cast<u64>(pointer), 1);
+Refusal free_host(State& state, void* pointer) {
+  if (Refusal refusal = check_unsafe_call(state, "cuMemFreeHost")) return refusal;
+  return release(state, reinterpret_cast<u64>(pointer), AllocationKind::mapped_host);
+}
+
+Refusal get_device_pointer(State& state, CUdeviceptr* address, void* pointer, unsigned flags) {
+  const Allocation* allocation = state.memory.find(reinterpret_cast<u64>(pointer), 1);
   if (flags != 0) return invalid("cuMemHostGetDevicePointer takes no flags");
-  if (allocation == nullptr || allocation->kind != AllocationKind::mapped_host) {
-    return invalid("the pointer is not into mapped host memory");
-  }
+  if (allocation == nullptr || !allocation->is_on_host()) return invalid("the pointer is not into mapped host memory");
   return give(address, reinterpret_cast<u64>(pointer));
 }
 
-Refusal copy_to_device(Device& device, CUdeviceptr target, const void* source, std::size_t bytes) {
-  if (bytes == 0) return std::nullopt;
-  Allocation* allocation = device.memory.find(target, bytes);
-  if (allocation == nullptr) return outside(target, bytes);
-  if (source == nullptr) return invalid("the source is null");
-  std::memmove(allocation->data.get() + (target - allocation->base), source, bytes);
-  allocation->mark_written(target - allocation->base, bytes);
-  return std::nullopt;
+Refusal get_pointer_attribute(State& state, void* result, CUpointer_attribute attribute, CUdeviceptr address) {
+  const Allocation* allocation = state.memory.find(address, 1);
+  if (allocation == nullptr) return invalid(fmt::format("{:#x} is in no allocation", address));
+  switch (attribute) {
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: return give(static_cast<int*>(result), allocation->owner.gpu);
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+      return give(static_cast<unsigned*>(result), allocation->is_on_host() ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
+    default: return invalid(fmt::format("the simulator has no pointer attribute {}", static_cast<int>(attribute)));
+  }
 }
 
-Refusal copy_to_host(Device& device, void* target, CUdeviceptr source, std::size_t bytes) {
-  if (bytes == 0) return std::nullopt;
-  const Allocation* allocation = device.memory.find(source, bytes);
-  if (allocation == nullptr) return outside(source, bytes);
-  if (target == nullptr) return invalid("the target is null");
-  std::memmove(target, allocation->data.get() + (source - allocation->base), bytes);
-  return std::nullopt;
+/// A call that takes no stream works on the legacy one.
+Refusal check_synchronous(State& state, std::string_view call) {
+  Stream legacy;
+  if (Refusal refusal = use_stream(state, nullptr, legacy)) return refusal;
+  return check_unsafe_call(state, call);
 }
 
-Refusal copy_on_device(Device& device, CUdeviceptr target, CUdeviceptr source, std::size_t bytes) {
-  if (bytes == 0) return std::nullopt;
-  const Allocation* allocation = device.memory.find(source, bytes);
-  if (allocation == nullptr) return outside(source, bytes);
-  return copy_to_device(device, target, allocation->data.get() + (source - allocation->base), bytes);
+Refusal copy_to_device(State& state, CUdeviceptr target, const void* source, std::size_t bytes) {
+  if (Refusal refusal = check_synchronous(state, "cuMemcpyHtoD")) return refusal;
+  return write_memory(state, target, source, bytes);
 }
 
-Refusal copy_on_stream(Device& device, CUdeviceptr target, CUdeviceptr source, std::size_t bytes, CUstream stream) {
-  if (Refusal refusal = check_stream(device, stream)) return refusal;
-  return copy_on_device(device, target, source, bytes);
+Refusal copy_to_host(State& state, void* target, CUdeviceptr source, std::size_t bytes) {
+  if (Refusal refusal = check_synchronous(state, "cuMemcpyDtoH")) return refusal;
+  return read_memory(state, target, source, bytes);
 }
 
-Refusal fill(Device& device, CUdeviceptr target, unsigned char value, std::size_t bytes) {
-  if (bytes == 0) return std::nullopt;
-  Allocation* allocation = device.memory.find(target, bytes);
-  if (allocation == nullptr) return outside(target, bytes);
-  allocation->fill(target - allocation->base, bytes, value);
-  return std::nullopt;
+Refusal copy_on_device(State& state, CUdeviceptr target, CUdeviceptr source, std::size_t bytes) {
+  if (Refusal refusal = check_synchronous(state, "cuMemcpyDtoD")) return refusal;
+  return perform(state, CopyBytes{target, source, bytes});
 }
 
-Refusal fill_on_stream(Device& device, CUdeviceptr target, unsigned char value, std::size_t bytes, CUstream stream) {
-  if (Refusal refusal = check_stream(device, stream)) return refusal;
-  return fill(device, target, value, bytes);
+Refusal fill(State& state, CUdeviceptr target, unsigned char value, std::size_t bytes) {
+  if (Refusal refusal = check_synchronous(state, "cuMemsetD8")) return refusal;
+  return perform(state, FillBytes{target, value, bytes});
+}
+
+Refusal copy_on_stream(State& state, CUdeviceptr target, CUdeviceptr source, std::size_t bytes, CUstream handle) {
+  Stream stream;
+  if (Refusal refusal = use_stream(state, handle, stream)) return refusal;
+  return submit(state, stream, CopyBytes{target, source, bytes});
+}
+
+Refusal fill_on_stream(State& state, CUdeviceptr target, unsigned char value, std::size_t bytes, CUstream handle) {
+  Stream stream;
+  if (Refusal refusal = use_stream(state, handle, stream)) return refusal;
+  return submit(state, stream, FillBytes{target, value, bytes});
 }
 
 }  // namespace
@@ -106,6 +110,7 @@ void add_memory_calls(Driver& table) {
   table.mem_host_alloc = entry<allocate_host>;
   table.mem_free_host = entry<free_host, Needs::initialization>;
   table.mem_host_get_device_pointer = entry<get_device_pointer>;
+  table.pointer_get_attribute = entry<get_pointer_attribute, Needs::initialization>;
   table.memcpy_htod = entry<copy_to_device>;
   table.memcpy_dtoh = entry<copy_to_host>;
   table.memcpy_dtod = entry<copy_on_device>;

@@ -8,6 +8,7 @@ simulator_args = meson.get_compiler('cpp').get_supported_arguments(
 
 simulator_lib = static_library(
   'fuseplan_simulator',
+  'context_calls.cpp',
   'decode/assign_rows.cpp',
   'decode/bit_rules.cpp',
   'decode/comparison_rules.cpp',
@@ -22,6 +23,7 @@ simulator_lib = static_library(
   'decode/names.cpp',
   'decode/order_blocks.cpp',
   'device_calls.cpp',
+  'graph_calls.cpp',
   'kernel_calls.cpp',
   'launch_rules.cpp',
   'library.cpp',
@@ -37,11 +39,16 @@ simulator_lib = static_library(
   'machine/traffic.cpp',
   'machine/warp.cpp',
   'memory_calls.cpp',
+  'pool_calls.cpp',
   'ptx/parser.cpp',
   'ptx/tokens.cpp',
   'ptx/types.cpp',
   'simulator.cpp',
   'special_registers.cpp',
+  'state.cpp',
+  'stream_calls.cpp',
+  'stream_rules.cpp',
+  'work.cpp',
   cpp_args: simulator_args,
   dependencies: [driver_dep, threads_dep],
 )

@@ -2,87 +2,105 @@
 
 #include <utility>
 
-#include "simulator/device.hpp"
+#include "simulator/state.hpp"
 
 namespace fuseplan::simulator {
 namespace {
 
 std::string last_fault() {
-  const std::scoped_lock lock(the_device().mutex);
-  return the_device().last_faults[std::this_thread::get_id()];
+  const std::scoped_lock lock(the_state().mutex);
+  return calling_thread(the_state()).last_fault;
 }
 
 }  // namespace
-
-Device& the_device() {
-  // Never destroyed, so that other static objects can still free their memory as the process ends.
-  static auto* device = new Device;
-  return *device;
-}
-
-bool& has_context() {
-  thread_local bool current = false;
-  return current;
-}
-
-Refusal check_state(const Device& device, Needs needs) {
-  if (needs == Needs::nothing) return std::nullopt;
-  if (!device.initialized) return Fault{CUDA_ERROR_NOT_INITIALIZED, "cuInit has not been called"};
-  if (needs == Needs::initialization) return std::nullopt;
-  if (!has_context()) return Fault{CUDA_ERROR_INVALID_CONTEXT, "no context is current on this thread"};
-  if (device.context_references == 0) return Fault{CUDA_ERROR_CONTEXT_IS_DESTROYED, "the primary context was released"};
-  return device.sticky_fault;
-}
-
-CUresult conclude(Device& device, const Refusal& refusal) {
-  if (!refusal) return CUDA_SUCCESS;
-  device.last_faults[std::this_thread::get_id()] = refusal->message;
-  return refusal->status;
-}
 
 const Driver& driver() {
   static const Driver table = [] {
     Driver filled{.image = ImageKind::ptx, .last_fault = last_fault};
     add_device_calls(filled);
+    add_context_calls(filled);
+    add_stream_calls(filled);
     add_memory_calls(filled);
+    add_pool_calls(filled);
     add_kernel_calls(filled);
+    add_graph_calls(filled);
     return filled;
   }();
   return table;
 }
 
 void set_device_model(const DeviceModel& model) {
-  const std::scoped_lock lock(the_device().mutex);
-  the_device().model = model;
+  const std::scoped_lock lock(the_state().mutex);
+  the_state().model = model;
 }
 
 DeviceModel device_model() {
-  const std::scoped_lock lock(the_device().mutex);
-  return the_device().model;
+  const std::scoped_lock lock(the_state().mutex);
+  return the_state().model;
 }
 
 void set_options(Options options) {
-  const std::scoped_lock lock(the_device().mutex);
-  the_device().options = std::move(options);
+  const std::scoped_lock lock(the_state().mutex);
+  the_state().options = std::move(options);
 }
 
 Options options() {
-  const std::scoped_lock lock(the_device().mutex);
-  return the_device().options;
+  const std::scoped_lock lock(the_state().mutex);
+  return the_state().options;
 }
 
 std::vector<LaunchCounters> take_counters() {
-  const std::scoped_lock lock(the_device().mutex);
-  return std::exchange(the_device().counters, {});
+  const std::scoped_lock lock(the_state().mutex);
+  return std::exchange(the_state().counters, {});
+}
+
+CallCounts call_counts() {
+  const std::scoped_lock lock(the_state().mutex);
+  return the_state().calls;
+}
+
+LiveCounts live_counts() {
+  State& state = the_state();
+  const std::scoped_lock lock(state.mutex);
+  return {state.graphs.size(), state.executable_graphs.size(), state.libraries.size(),
+          state.memory.count(AllocationKind::device)};
 }
 
 void reset() {
-  Device& device = the_device();
-  const std::scoped_lock lock(device.mutex);
-  device.model = {};
-  device.options = {};
-  device.counters.clear();
-  device.sticky_fault.reset();
+  State& state = the_state();
+  const std::scoped_lock lock(state.mutex);
+  state.model = {};
+  state.options = {};
+  state.counters.clear();
+  state.calls = {};
+  state.captures.clear();
+  state.sticky_fault.reset();
+}
+
+Loan::Loan(const void* address, std::size_t bytes, bool writable)
+    : address_(address), bytes_(bytes), writable_(writable) {
+  if (bytes_ == 0) return;
+  const std::scoped_lock lock(the_state().mutex);
+  the_state().memory.lend({reinterpret_cast<u64>(address_), bytes_, writable_});
+}
+
+Loan::Loan(Loan&& other) noexcept { *this = std::move(other); }
+
+Loan& Loan::operator=(Loan&& other) noexcept {
+  if (this == &other) return *this;
+  end();
+  address_ = other.address_;
+  bytes_ = std::exchange(other.bytes_, 0);
+  writable_ = other.writable_;
+  return *this;
+}
+
+Loan::~Loan() { end(); }
+
+void Loan::end() {
+  if (bytes_ == 0) return;
+  const std::scoped_lock lock(the_state().mutex);
+  the_state().memory.take_back({reinterpret_cast<u64>(address_), std::exchange(bytes_, 0), writable_});
 }
 
 }  // namespace fuseplan::simulator

@@ -7,10 +7,10 @@
 
 #include "driver/driver.hpp"
 
-/// A GPU on the CPU: one device for the process, which runs PTX a warp at a time. See docs/simulator.md.
+/// GPUs on the CPU, one set for the process, which run PTX a warp at a time. See docs/simulator.md.
 namespace fuseplan::simulator {
 
-/// What the device reports and enforces. The default is an H100.
+/// What each GPU reports and enforces. The default is one H100.
 struct DeviceModel {
   int compute_capability = 90;
   int multiprocessors = 132;
@@ -19,6 +19,8 @@ struct DeviceModel {
   int l2_bytes = 50 * 1024 * 1024;
   int largest_cluster = 16;
   int parameter_bytes = 32764;
+  bool memory_pools = true;
+  int gpus = 1;
 };
 
 /// Blocks by linear index, x + grid.x * (y + grid.y * z).
@@ -67,6 +69,41 @@ struct LaunchCounters {
   std::vector<RangeCounters> ranges;  ///< One for each of `Options::blocks`, in order; or one for the whole grid.
 };
 
+/// Calls that the driver has accepted.
+struct CallCounts {
+  std::uint64_t kernel_launches = 0;  ///< By cuLaunchKernelEx, captured or not. A graph's kernels are not among them.
+  std::uint64_t graph_instantiations = 0;
+  std::uint64_t node_updates = 0;
+  std::uint64_t graph_launches = 0;
+};
+
+/// Objects that exist now.
+struct LiveCounts {
+  std::uint64_t graphs = 0;
+  std::uint64_t executable_graphs = 0;
+  std::uint64_t libraries = 0;
+  std::uint64_t device_allocations = 0;  ///< From cuMemAlloc, pools and graphs.
+};
+
+/// Lets the kernels of every GPU use a range of the host's own memory, at its host address, while this object lives.
+/// The range counts as initialized, and may have any alignment and overlap other loans. A byte may be written if any
+/// loan of it is writable.
+class [[nodiscard]] Loan {
+ public:
+  Loan() = default;
+  Loan(const void* address, std::size_t bytes, bool writable);
+  Loan(Loan&& other) noexcept;
+  Loan& operator=(Loan&& other) noexcept;
+  ~Loan();
+
+ private:
+  void end();
+
+  const void* address_ = nullptr;
+  std::size_t bytes_ = 0;
+  bool writable_ = false;
+};
+
 /// The driver table. Launches run to their end inside the call. After a fault in a kernel every call fails, as on a
 /// real device, until `reset`.
 [[nodiscard]] const Driver& driver();
@@ -81,7 +118,12 @@ void set_options(Options options);
 /// The counters of each launch made with `Options::count` since the last call, in launch order.
 [[nodiscard]] std::vector<LaunchCounters> take_counters();
 
-/// Clears a fault and the counters, and restores the default model and options. Memory and kernels stay valid.
+/// The calls of all threads since the last `reset`.
+[[nodiscard]] CallCounts call_counts();
+[[nodiscard]] LiveCounts live_counts();
+
+/// Clears a fault, the counters and the call counts, abandons captures, and restores the default model and options.
+/// Contexts, memory, kernels and graphs stay valid.
 void reset();
 
 }  // namespace fuseplan::simulator

@@ -19,6 +19,7 @@ struct Fault {
 /// A launch that the driver has accepted.
 struct Launch {
   const Program* program = nullptr;
+  CUdevice gpu = 0;
   Dim3 grid{};
   Dim3 block{};
   Dim3 cluster{1, 1, 1};

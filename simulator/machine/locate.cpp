@@ -56,14 +56,17 @@ class Locator {
     if (allocation_ == nullptr || !allocation_->holds(address, bytes_)) [[unlikely]] {
       allocation_ = machine_.memory.find(address, bytes_);
       if (allocation_ == nullptr) return out_of_bounds(lane, address, place_in_global(address));
+      if (!allocation_->is_reachable_from(machine_.launch.gpu)) return on_another_gpu(lane, address);
     }
-    const u64 offset = address - allocation_->base;
-    if (!note(allocation_->line(offset, machine_.launch_number), offset, lane, address)) return nullptr;
+    if (writes && !allocation_->may_write(address, bytes_)) [[unlikely]] {
+      return out_of_bounds(lane, address, "is in read-only memory");
+    }
+    if (!note(allocation_->line(address, machine_.launch_number), address, lane, address)) return nullptr;
     if (machine_.traffic && writes) machine_.traffic->count_store(*allocation_, address, bytes_);
     if (machine_.traffic && !writes) {
       machine_.traffic->count_load(*allocation_, address, bytes_, warp_.block->rank, warp_.progress.barriers_passed);
     }
-    return allocation_->data.get() + offset;
+    return allocation_->at(address);
   }
 
   [[gnu::always_inline]] std::byte* in_shared(u32 lane, u32 address) {
@@ -130,8 +133,8 @@ class Locator {
   }
 
   [[gnu::cold, gnu::noinline]] std::string place_in_global(u64 address) const {
-    const Allocation* near = machine_.memory.nearest(address);
-    if (near == nullptr) return "is near no allocation";
+    const std::optional<AddressRange> near = machine_.memory.nearest(address);
+    if (!near) return "is near no allocation";
     return fmt::format("is at offset {} of an allocation of {} bytes", static_cast<s64>(address - near->base),
                        near->bytes);
   }
@@ -151,6 +154,12 @@ class Locator {
 
   [[gnu::cold, gnu::noinline]] std::byte* out_of_bounds(u32 lane, u64 address, std::string_view detail) const {
     report(lane, address, CUDA_ERROR_ILLEGAL_ADDRESS, "out-of-bounds access", detail);
+    return nullptr;
+  }
+
+  [[gnu::cold, gnu::noinline]] std::byte* on_another_gpu(u32 lane, u64 address) const {
+    report(lane, address, CUDA_ERROR_ILLEGAL_ADDRESS, "access to another GPU",
+           fmt::format("is on GPU {}, but the kernel runs on GPU {}", allocation_->owner.gpu, machine_.launch.gpu));
     return nullptr;
   }
 

@@ -17,7 +17,8 @@ u32 newly_set(u16& bits, u32 bit) {
 }  // namespace
 
 Traffic::Group& Traffic::group_at(const Allocation& allocation, u64 address) {
-  const u64 key = address / sector_bytes / group_sectors;
+  // Two loans may lie within one group's addresses, and then each has a group of its own.
+  const u64 key = std::max(address - address % (sector_bytes * group_sectors), allocation.base);
   if (key == last_key_) return *last_group_;
   last_key_ = key;
   last_group_ = &groups_[key];
