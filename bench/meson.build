@@ -18,4 +18,5 @@ benchmarks = [
 if benchmark_dep.found()
   benchmarks += executable('planning', 'planning.cpp', dependencies: [cli_dep, benchmark_dep], build_by_default: false)
 endif
+subdir('null_driver')
 alias_target('benchmarks', benchmarks)
