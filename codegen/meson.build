@@ -18,9 +18,12 @@ subdir('language')
 planner_library = static_library(
   'fuseplan_planner',
   'emit/accesses.cpp',
+  'emit/comments.cpp',
   'emit/device_library.cpp',
   'emit/kernel.cpp',
+  'emit/listing.cpp',
   'emit/names.cpp',
+  'emit/naming.cpp',
   'emit/rows.cpp',
   'emit/statements.cpp',
   'emit/sweeper.cpp',

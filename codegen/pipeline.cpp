@@ -31,9 +31,7 @@ Plan run_stages(const Graph& simplified, const Target& target, Oracle oracle, in
 
   Plan plan{target};
   place_workspace(launches, parts.buffers, plan);
-  const std::string kernels = emit_kernels(graph, parts, launches, oracle, plan);
-  plan.guards = oracle.guards();
-  plan.source = emit_source(graph, plan, kernels);
+  emit_kernels(graph, parts, launches, oracle, plan);
   if (observe) observe("emit", [&] { return plan.source; });
   return plan;
 }

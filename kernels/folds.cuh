@@ -125,7 +125,8 @@ struct LogSumExp {
   T top = -infinity(), total = 0;
   __device__ void add(T x) { merge({x, 1}); }
   __device__ void merge(LogSumExp other) {
-    const T scale = top == other.top ? T(1) : fast_exp(-fabs(top - other.top));
+    const T gap = -fabs(top - other.top);
+    const T scale = top == other.top ? T(1) : sizeof(T) == 4 ? T(fast_expf(gap)) : T(exp(gap));
     total = top > other.top ? fma(other.total, scale, total) : fma(total, scale, other.total);
     top = maximum(top, other.top);
   }

@@ -128,21 +128,25 @@ __device__ T float_floor_divide(T a, T b) {
   return whole == 0 ? copysign(T(0), a / b) : T(rint(whole));
 }
 
-// fast_exp: for layers. The relative error is about (2 + |x|) * 2^-24, so it is small wherever the result matters.
-__device__ float fast_exp(float x) { return exp2f(x * 1.44269504f); }
+// fast_expf: for layers. The relative error is about (2 + |x|) * 2^-24, so it is small wherever the result matters.
+__device__ float fast_expf(float x) { return exp2f(x * 1.44269504f); }
+
+// fast_exp:
 __device__ double fast_exp(double x) { return exp(x); }
 
-// sigmoid:
-__device__ float sigmoid(float x) {
-  float y = 1.0f + fast_exp(-x);
+// sigmoidf:
+__device__ float sigmoidf(float x) {
+  float y = 1.0f + fast_expf(-x);
   asm("rcp.approx.f32 %0, %0;" : "+f"(y));
   return y;
 }
+
+// sigmoid:
 __device__ double sigmoid(double x) { return 1 / (1 + exp(-x)); }
 
-// standard_normal_cdf: (1 + erf(x / sqrt(2))) / 2. The tail is 2 to a polynomial, fitted to within 5e-8 of it, and to a
+// fast_normcdff: (1 + erf(x / sqrt(2))) / 2. The tail is 2 to a polynomial, fitted to within 5e-8 of it, and to a
 // relative 2e-5 up to |x| = 4, where the sum with erf has lost all but three digits.
-__device__ float standard_normal_cdf(float x) {
+__device__ float fast_normcdff(float x) {
   const float a = fabsf(x);
   float p = fmaf(-8.25132e-09f, a, 3.484865e-07f);
   p = fmaf(fmaf(fmaf(p, a, -5.8337714e-06f), a, 4.9023776e-05f), a, -0.00019440682f);
@@ -152,10 +156,12 @@ __device__ float standard_normal_cdf(float x) {
   asm("{.reg .pred high; setp.gt.f32 high, %1, 0f00000000; @high sub.rn.f32 %0, 0f3F800000, %0;}" : "+f"(p) : "f"(x));
   return p;
 }
-__device__ double standard_normal_cdf(double x) { return 0.5 * erfc(x * -0.7071067811865476); }
+
+// fast_normcdf:
+__device__ double fast_normcdf(double x) { return 0.5 * erfc(x * -0.7071067811865476); }
 
 // divide: by a size, whose multiplier and shift come from the host. `n` is not negative.
 __device__ int divide(int n, unsigned multiplier, unsigned shift) { return (__umulhi(n, multiplier) + n) >> shift; }
-__device__ long long divide(long long n, long long multiplier, long long shift) {
-  return (__umul64hi(n, multiplier) + n) >> shift;
-}
+
+// divide_wide: by a size, whose multiplier and shift come from the host. `n` is not negative.
+__device__ i64 divide_wide(i64 n, i64 multiplier, i64 shift) { return (__umul64hi(n, multiplier) + n) >> shift; }

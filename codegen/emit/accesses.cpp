@@ -45,6 +45,7 @@ std::optional<Fetch> ValueWriter::fetch(ValueId stream) {
     const std::string from = row != staged.end() ? row->second : pointer(load->buffer);
     vector.text = fmt::format("load<{}, {}>({}{})", window->count, window->bytes, offset_by(from, start), mask);
   }
+  vector.origin = origin_of(stream, std::move(vector.origin));
   return fetch;
 }
 
@@ -108,12 +109,14 @@ Expr ValueWriter::load(ValueId id, const Load& load) {
     result.text = fmt::format("{}[{}]", from, result.use(writer_.index(address)));
   }
   if (load.mask) {
-    result.text = fmt::format("{} ? {} : {}()", result.use(value(*load.mask), Binding::sum), result.text, type_of(id));
+    const std::string zero = writer_.number(NumberExpr::literal({}, formula_[id].dtype)).text;
+    result.text = fmt::format("{} ? {} : {}", result.use(value(*load.mask), Binding::sum), result.text, zero);
     result.binding = Binding::loose;
   }
   if (auto shifted = is_staged || !plain ? std::nullopt : from_neighbour(load, result)) return std::move(*shifted);
   // What this kernel writes is read only by the threads that are about to write it, and before they do.
   if (is_staged || kernel_.written[load.buffer]) result.scopes |= sweep_scope();
+  result.origin.line = line_of(id);
   return kernel_.written[load.buffer] ? writer_.declare(type_of(id), hint_for(id) + "_old", result) : result;
 }
 
@@ -150,25 +153,28 @@ void ValueWriter::store(const Store& store, const Expr& value, const std::string
   const Buffer& buffer = kernel_.buffers[store.buffer];
   const std::string condition = store.mask ? fmt::format("if ({}) ", this->value(*store.mask).text) : "";
   Scope& scope = writer_.innermost();
+  const bool own_line = value.origin.line != store.line;
   if (const auto window = staged_row == nullptr ? store_window(store) : std::nullopt) {
     const bool rounds = store.span != Span::column && stored_value(store) != store.value;
     const std::string_view type = info(buffer.dtype).cuda;
-    const std::string array = writer_.name(buffer.name + "_lanes");
-    writer_.line("{} {}[{}];", rounds ? "float" : type, array, scope.lanes);
-    for_each_lane(fmt::format("{}[{}] = {};", array, writer_.lane, value.text));
+    const std::string array = writer_.name(buffer.stem() + "_lanes");
+    writer_.add(statement(fmt::format("{} {}[{}];", rounds ? "float" : type, array, scope.lanes), {store.line}));
+    for_each_lane(fmt::format("{}[{}] = {};", array, writer_.lane, value.text), value.origin);
     const std::string vector = rounds ? fmt::format("rounded<{0}, {1}, pack_{1}>({2})", window->bytes, type, array)
                                       : fmt::format("packed<{}>({})", window->bytes, array);
     const std::string to = offset_by(pointer(store.buffer), writer_.index(window->base).within(Binding::sum));
-    scope.stores.push_back(
-        {fmt::format("{}{}({}, {});", condition, store.may_collide ? "scatter" : "store", to, vector)});
+    const char* function = store.may_collide ? "scatter" : "store";
+    const Origin origin = own_line ? Origin().within(store.line) : Origin{store.line};
+    scope.stores.push_back(statement(fmt::format("{}{}({}, {});", condition, function, to, vector), origin));
     return;
   }
   const std::string to = staged_row != nullptr ? *staged_row : pointer(store.buffer);
   const Expr at = writer_.index(staged_row != nullptr ? in_row : place(store.address));
-  std::string statement = store.may_collide ? fmt::format("{}scatter({}, {});", condition,
-                                                          offset_by(to, at.within(Binding::sum)), value.text)
-                                            : fmt::format("{}{}[{}] = {};", condition, to, at.text, value.text);
-  (scope.lanes > 1 ? scope.per_lane : scope.stores).push_back({std::move(statement)});
+  std::string text = store.may_collide ? fmt::format("{}scatter({}, {});", condition,
+                                                     offset_by(to, at.within(Binding::sum)), value.text)
+                                       : fmt::format("{}{}[{}] = {};", condition, to, at.text, value.text);
+  (scope.lanes > 1 ? scope.per_lane : scope.stores)
+      .push_back(statement(std::move(text), own_line ? value.origin.within(store.line) : value.origin));
 }
 
 }  // namespace fuseplan

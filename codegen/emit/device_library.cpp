@@ -20,7 +20,7 @@ constexpr std::string_view keywords =
     "reinterpret_cast requires restrict return short signed sizeof static static_assert static_cast struct switch "
     "template this thread_local throw true try typedef typeid typename typeof union unsigned using virtual void "
     "volatile wchar_t while xor xor_eq threadIdx blockIdx blockDim gridDim warpSize to_f32 NULL assert offsetof linux "
-    "unix va_arg va_start va_end va_copy";
+    "unix min max va_arg va_start va_end va_copy";
 
 constexpr bool in_word(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';

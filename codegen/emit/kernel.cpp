@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "codegen/emit/comments.hpp"
 #include "codegen/emit/device_library.hpp"
 #include "codegen/emit/sweeper.hpp"
 
@@ -50,73 +51,70 @@ Statements emit_piece(const KernelContext& context, const ScheduledPiece& part, 
   return writer.close();
 }
 
-std::string declaration(const Kernel& kernel) {
-  std::string text;
-  for (const PieceSummary& piece : kernel.pieces) {
-    text += fmt::format("// Writes {}. Schedule: {}.\n", fmt::join(piece.writes, ", "), piece.schedule);
+/// For a profiler: the fusion and the layout, and for one of several kernels its number and the first thing it writes.
+std::string kernel_name(const Graph& graph, std::span<const Buffer> buffers, std::span<const Launch> launches,
+                        std::size_t number) {
+  constexpr std::size_t longest = 32;
+  const auto& [piece, schedule] = launches[number][0];
+  const std::string fusion = identifier(graph.name).substr(0, longest);
+  if (launches.size() == 1) return identifier(fmt::format("{}_{}", fusion, show(schedule.layout)));
+  return identifier(
+      fmt::format("{}_{}_{}_{}", fusion, number + 1, show(schedule.layout), buffers[piece->stores[0].buffer].stem()));
+}
+
+/// Each piece under the test for its range of blocks.
+Statements emit_pieces(const KernelContext& context, const Launch& launch, Kernel& kernel) {
+  if (launch.size() == 1) return emit_piece(context, launch[0], kernel);
+  Statements body;
+  for (const ScheduledPiece& part : launch) {
+    Statements statements = emit_piece(context, part, kernel);
+    std::string head = body.empty() ? "" : "else";
+    if (&part != &launch.back()) {
+      context.writer.call(kernel.blocks, context.buffers[part.piece->stores[0].buffer].stem() + "_blocks_end");
+      head += fmt::format("{}if (blockIdx.x < {})", head.empty() ? "" : " ", context.writer.index(kernel.blocks).text);
+    }
+    body.push_back(block(std::move(head), std::move(statements)));
   }
-  text +=
-      fmt::format("extern \"C\" __global__ void __launch_bounds__({}){} {}(\n", kernel.threads,
-                  kernel.cluster > 1 ? fmt::format(" __cluster_dims__({}, 1, 1)", kernel.cluster) : "", kernel.name);
-  const auto& arguments = kernel.signature.arguments;
-  for (const KernelArgument& argument : arguments) {
-    const std::string type = argument.id.type();
-    const std::string meaning = show(argument.id);
-    const bool points = type.ends_with('*');
-    text += fmt::format("    {}{} {}{}", type, points ? " __restrict__" : "", argument.name,
-                        &argument == &arguments.back() ? "" : ",");
-    text += points || meaning == argument.name ? "\n" : fmt::format("  // {}\n", meaning);
-  }
-  return text + ") {\n";
+  return body;
 }
 
 }  // namespace
 
-std::string emit_kernels(const Graph& graph, const Partition& partition, std::span<const Launch> launches,
-                         Oracle& oracle, Plan& plan) {
-  const LaunchScope scope = launch_scope(graph, partition.buffers);
-  std::string text;
+void emit_kernels(const Graph& graph, const Partition& partition, std::span<const Launch> launches, Oracle& oracle,
+                  Plan& plan) {
+  const std::span<const Buffer> buffers = partition.buffers;
+  const LaunchScope scope = launch_scope(graph, buffers);
+  Listing kernels(graph.text ? std::string_view(*graph.text) : std::string_view());
   for (const Launch& launch : launches) {
     Writer writer(scope, partition.index_type, oracle);
-    KernelContext context{graph, partition.buffers, std::vector<bool>(partition.buffers.size()), writer};
+    KernelContext context{graph, buffers, std::vector<bool>(buffers.size()), writer};
     for (const auto& [piece, schedule] : launch) {
       for (const Store& store : piece->stores) context.written[store.buffer] = true;
     }
-    Kernel kernel;
-    const std::string number = launches.size() > 1 ? fmt::format("_{}", plan.kernels.size() + 1) : "";
-    kernel.name = identifier(
-        fmt::format("{}{}_{}", identifier(graph.name).substr(0, 40), number, show(launch[0].schedule.layout)));
+    Kernel kernel{kernel_name(graph, buffers, launches, plan.kernels.size())};
     kernel.threads = launch[0].schedule.threads;
     kernel.cluster = launch[0].schedule.cluster;
-    Statements body;
-    for (const ScheduledPiece& part : launch) {
-      Statements statements = emit_piece(context, part, kernel);
-      if (launch.size() == 1) {
-        body = std::move(statements);
-        break;
-      }
-      const std::string test =
-          &part == &launch.back() ? "" : fmt::format("if (blockIdx.x < {})", writer.index(kernel.blocks).text);
-      body.push_back(block(body.empty() ? test : test.empty() ? "else" : "else " + test, std::move(statements)));
-    }
+    const Statements body = emit_pieces(context, launch, kernel);
     if (kernel.reasons.empty() && !plan.kernels.empty()) {
       kernel.reasons.emplace_back("it needs blocks of another shape, or more arguments than one kernel should take");
     }
     kernel.signature = writer.signature();
-    text += (text.empty() ? "" : "\n") + declaration(kernel);
-    print(body, 1, text);
-    text += "}\n";
+    if (!plan.kernels.empty()) kernels.add("");
+    add_kernel_head(graph, buffers, kernel, kernels);
+    kernels.add_body(body, 1);
+    kernels.add("}");
     plan.kernels.push_back(std::move(kernel));
   }
-  return text;
-}
+  plan.guards = oracle.guards();
 
-std::string emit_source(const Graph& graph, const Plan& plan, std::string_view kernels) {
-  std::string text = fmt::format("// {}, for sm_{}. Generated by fuseplan.\n", graph.name, plan.target.architecture);
-  text +=
-      plan.guards.empty() ? "// This variant is right for every launch.\n" : "// This variant is for launches where:\n";
-  for (const NumberExpr& guard : plan.guards) text += fmt::format("//   {}\n", show(guard));
-  return fmt::format("{}\n{}{}", text, device_definitions(kernels, plan.target.architecture), kernels);
+  Listing head;
+  add_file_head(graph, buffers, plan, head);
+  std::string library = "\n" + device_definitions(kernels.text, plan.target.architecture);
+  library.pop_back();
+  head.add(library);
+  plan.source = head.text + kernels.text;
+  plan.source_lines = std::move(head.origins);
+  plan.source_lines.insert(plan.source_lines.end(), kernels.origins.begin(), kernels.origins.end());
 }
 
 }  // namespace fuseplan

@@ -32,7 +32,8 @@ std::string identifier(std::string_view text) {
 }
 
 std::string Names::take(std::string_view hint, bool for_parameter) {
-  const std::string stem = identifier(hint);
+  std::string stem = identifier(hint);
+  if (!for_parameter && held_.contains(stem)) stem = identifier(stem + "_value");
   std::string name = is_reserved(stem) ? stem + "_" : stem;
   for (int number = 1; (!for_parameter && held_.contains(name)) || taken_.contains(name) || is_reserved(name);
        ++number) {

@@ -15,6 +15,7 @@ class Names {
  public:
   /// Keeps a name of the user's for the parameter that it will become.
   void hold(std::string_view name) { held_.insert(identifier(name)); }
+  [[nodiscard]] bool is_held(const std::string& name) const { return held_.contains(name); }
 
   /// `hint` or something like it, distinct from every name in use. Only a parameter may take one that is held.
   std::string take(std::string_view hint, bool for_parameter = false);

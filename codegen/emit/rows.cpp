@@ -26,6 +26,7 @@ class RowWriter {
 
   void write() {
     if (schedule_.cluster > 1) writer_.line("cluster_arrive();");
+    name_sizes();
     locate();
     if (piece_.row_run == 0) {
       write_row(group_, floor_divide(frame_.rows, row_lanes_), schedule_.rows_per_block() > 1);
@@ -35,6 +36,24 @@ class RowWriter {
   }
 
  private:
+  void name_sizes() {
+    const std::string_view unit = step_lanes_ > 1 ? "vectors" : "elements";
+    const DimExpr rows = floor_divide(frame_.rows, row_lanes_);
+    writer_.call(frame_.length, "length");
+    writer_.call(floor_divide(frame_.length, step_lanes_), fmt::format("{}{}", frame_.rows == 1 ? "" : "row_", unit));
+    writer_.call(frame_.length - modulo(frame_.length, step_lanes_), "tail_start");
+    writer_.call(rows, "rows");
+    writer_.call(rows - 1, "last_row");
+    writer_.call(schedule_.parts, frame_.folds ? "parts" : "blocks");
+    writer_.call(schedule_.parts - 1, frame_.folds ? "last_part" : "last_block");
+    writer_.call(schedule_.segment, "part_length");
+    writer_.call(floor_divide(schedule_.segment, step_lanes_), fmt::format("part_{}", unit));
+    if (by_columns_) writer_.call(ceil_divide(rows, schedule_.rows_per_block()), "blocks_across");
+    if (piece_.row_run == 0) return;
+    writer_.call(piece_.row_run, "run_length");
+    writer_.call(ceil_divide(frame_.rows, piece_.row_run), "runs");
+  }
+
   /// Finds the thread's group, its place in that, and the block's part of a row.
   void locate() {
     const Index block = coordinate(block_coordinate, schedule_.blocks);
@@ -57,15 +76,15 @@ class RowWriter {
       return value == 0 ? value : Index::of({Coordinate{id, extent}});
     };
     member_ = named(member_coordinate, "member", member_, schedule_.row_threads);
-    group_ = named(group_coordinate, "group", first_group_ + in_block_, schedule_.blocks * groups);
-    writer_.define(part_coordinate, "part", piece_.row_run != 0 ? group_ : part_);
+    in_block_ = named(in_block_coordinate, "group_in_block", in_block_, groups);
+    const char* role = piece_.row_run != 0 ? "run" : groups == 1 ? "row" : "group";
+    group_ = named(group_coordinate, role, first_group_ + in_block_, schedule_.blocks * groups);
+    part_ = named(part_coordinate, "part", part_, schedule_.parts);
+    if (piece_.row_run != 0) writer_.define(part_coordinate, "part", group_);
     first_ = part_ * floor_divide(schedule_.segment, step_lanes_);
   }
 
   std::string text(const Index& index) { return writer_.index(index).text; }
-  std::string smaller(const std::string& a, const std::string& b) {
-    return fmt::format("minimum<{}>({}, {})", writer_.index_type(), a, b);
-  }
   std::string declare(std::string_view hint, const std::string& value) {
     return value.find(' ') == std::string::npos
                ? value
@@ -83,15 +102,16 @@ class RowWriter {
     course.unrolled = schedule_.walk.lanes == 1 ? 8 : schedule_.staged.empty() ? 4 : 1;
     course.steps = ceil_divide(segment, schedule_.row_threads);
     std::string end = text(floor_divide(frame_.length, step_lanes_));
-    if (schedule_.parts != 1 && schedule_.slots == 0) end = smaller(end, text(first_ + segment));
+    if (schedule_.parts != 1 && schedule_.slots == 0) end = writer_.lesser(end, text(first_ + segment));
     if (!live.empty()) end = fmt::format("{} ? {} : 0", live, end);
     course.end = row_end_ = declare("end", end);
     if (schedule_.blocked) {
       // An odd number of steps puts neighbouring threads in different banks of shared memory.
       course.steps = 2 * floor_divide(course.steps, 2) + 1;
+      writer_.call(course.steps, "thread_length");
       course.start = first_ + member_ * course.steps;
       course.stride = 1;
-      course.end = declare("stop", smaller(row_end_, text(course.start + course.steps)));
+      course.end = declare("stop", writer_.lesser(row_end_, text(course.start + course.steps)));
     }
     return course;
   }
@@ -102,7 +122,7 @@ class RowWriter {
     if (may_be_past) {
       values_.live = writer_.declare("bool", "live", writer_.local(writer_.test(rows - 1 - row).text));
       writer_.define(row_coordinate, "row", [this, row, rows, here = writer_.local("").scopes] {
-        return Expr{smaller(text(row), text(rows - 1)), Binding::atom, here};
+        return Expr{writer_.lesser(text(row), text(rows - 1)), Binding::atom, here};
       });
     } else {
       writer_.define(row_coordinate, "row", row);
@@ -116,29 +136,31 @@ class RowWriter {
 
   /// Each group goes through a run of rows, folding their columns as it goes, and then stores those folds.
   void write_run_of_rows() {
-    const Course whole =
-        course(writer_.test(ceil_divide(frame_.rows, piece_.row_run) - 1 - group_).within(Binding::sum));
+    const Course whole = course(writer_.test(ceil_divide(frame_.rows, piece_.row_run) - 1 - group_).text);
     for (std::size_t at = 0; at < piece_.stores.size(); ++at) {
       const Store& store = piece_.stores[at];
       if (store.span != Span::column) continue;
       const DType dtype = piece_.formula[store.value].dtype;
       column_folds_[at] = sweeper_.array(whole, writer_.innermost(), values_.fold_type(store.column_fold, dtype),
-                                         info(dtype).bytes, "column_fold", true);
+                                         info(dtype).bytes, kernel_.buffers[store.buffer].stem() + "_fold", true);
     }
     if (whole.slots == 0) {
       sweeper_.sweep_afresh(whole, [&] {
-        for (const auto& [at, fold] : column_folds_) values_.for_each_lane(fold + " = {};");
+        for (const auto& [at, fold] : column_folds_) values_.for_each_lane(fold() + " = {};");
       });
     }
+    writer_.remark("Go through the run of rows, folding each column on the way.");
     writer_.open();
-    const Expr counter = writer_.local(writer_.name("n"));
+    const Expr counter = writer_.local(writer_.counter("n", "row_in_run"));
     writer_.define(cross_coordinate, counter);
     write_row(group_ * piece_.row_run + Index::of({Coordinate{cross_coordinate, piece_.row_run}}), frame_.rows, true);
     if (!schedule_.staged.empty() || !schedule_.staged_stores.empty()) writer_.line("__syncthreads();");
     Statements body = writer_.close();
     writer_.loop(count_to(counter.text, text(piece_.row_run)), std::move(body), 1);
+    writer_.remark("Leave the folds of the run's columns for a later kernel.");
     sweeper_.sweep_afresh(whole, [&] {
-      for (const auto& [at, fold] : column_folds_) values_.store(piece_.stores[at], {fold + ".result()"});
+      for (const auto& [at, fold] : column_folds_)
+        values_.store(piece_.stores[at], {fold() + ".result()", Binding::atom, 0, false, {}, {piece_.stores[at].line}});
     });
   }
 
@@ -149,15 +171,17 @@ class RowWriter {
     int threads = 0;
   };
 
-  Copy copy_of(const Index& address, DType dtype, std::optional<ValueId> mask) {
+  Copy copy_of(const std::string& name, const Index& address, DType dtype, std::optional<ValueId> mask) {
     const Index start = row_start(address, piece_, schedule_, writer_.oracle).value_or(0);
     const DimExpr pitch = 16 * ceil_divide(schedule_.segment * info(dtype).bytes, 16) + 32;
-    const std::string space = writer_.reserve_shared(pitch * schedule_.rows_per_block());
+    const std::string space = writer_.reserve_shared(pitch * schedule_.rows_per_block(), name);
+    writer_.call(pitch, fmt::format("{}_pitch", show(dtype)));
     const auto added = [&](const Index& index) {
       return index == 0 ? "" : " + " + writer_.index(index).within(Binding::sum);
     };
     if (schedule_.staged_by_block) {
-      const std::string rows = smaller(fmt::to_string(schedule_.rows_per_block()), text(frame_.rows - first_group_));
+      const std::string rows =
+          writer_.lesser(fmt::to_string(schedule_.rows_per_block()), text(frame_.rows - first_group_));
       const Index from = start + (first_group_ - coordinate(row_coordinate, frame_.rows)) * frame_.length;
       return {space,
               writer_.index(from).within(Binding::sum),
@@ -166,9 +190,8 @@ class RowWriter {
               added(in_block_ * frame_.length),
               schedule_.threads};
     }
-    std::string count = first_ == 0 ? row_end_
-                                    : fmt::format("maximum<{}>({} - {}, 0)", writer_.index_type(), row_end_,
-                                                  writer_.index(first_).within(Binding::product));
+    std::string count = row_end_;
+    if (first_ != 0) count = writer_.greater(count + " - " + writer_.index(first_).within(Binding::product), "0");
     if (step_lanes_ > 1) count += fmt::format(" * {}", step_lanes_);
     count = declare("count", count);
     if (mask) count = fmt::format("{} ? {} : 0", values_.value(*mask).within(Binding::sum), count);
@@ -182,10 +205,13 @@ class RowWriter {
 
   void stage_loads() {
     values_.in_row = schedule_.walk.place(frame_.column, writer_.oracle) - step_lanes_ * first_;
+    if (!schedule_.staged.empty()) writer_.remark("Bring the row into shared memory, 16 bytes at a time.");
     for (const ValueId id : schedule_.staged) {
       const Value& stream = piece_.formula[id];
       const auto* load = std::get_if<Load>(&stream.form);
-      const Copy copy = copy_of(stream_address(stream), stream.dtype, load != nullptr ? load->mask : std::nullopt);
+      const std::string& name = values_.staged[id] = writer_.name(values_.hint_for(id) + "_row");
+      const Copy copy =
+          copy_of(name, stream_address(stream), stream.dtype, load != nullptr ? load->mask : std::nullopt);
       std::string source;
       if (load != nullptr) {
         source = fmt::format("{} + {}", values_.pointer(load->buffer), copy.start);
@@ -194,10 +220,10 @@ class RowWriter {
         const std::string seed = values_.value(draw.seed).text;
         source = fmt::format("{}, {}, {}", seed, values_.value(draw.offset).text, copy.start);
       }
-      const std::string& name = values_.staged[id] = writer_.name(values_.hint_for(id) + "_row");
-      writer_.line("const {}* const {} = {}<{}>({}, {}, {}, {}){};", values_.type_of(id), name,
-                   load != nullptr ? "stage" : "stage_uniform", copy.threads, copy.space, source, copy.count,
-                   copy.thread, copy.own_row);
+      writer_.add(statement(fmt::format("const {}* const {} = {}<{}>({}, {}, {}, {}){};", values_.type_of(id), name,
+                                        load != nullptr ? "stage" : "stage_uniform", copy.threads, copy.space, source,
+                                        copy.count, copy.thread, copy.own_row),
+                            {values_.line_of(id)}));
     }
     if (!schedule_.staged.empty()) writer_.line("wait_for_stages();");
   }
@@ -209,17 +235,18 @@ class RowWriter {
       if (std::ranges::count(schedule_.staged_stores, at) == 0) continue;
       const Store& store = piece_.stores[at];
       const Buffer& buffer = kernel_.buffers[store.buffer];
-      const Copy copy = copy_of(store.address, buffer.dtype, {});
+      const Copy copy = copy_of(buffer.stem() + "_row", store.address, buffer.dtype, {});
       const std::string target = fmt::format("{} + {}", values_.pointer(store.buffer), copy.start);
-      const std::string run = writer_.name(buffer.name + (copy.own_row.empty() ? "_row" : "_rows"));
+      const std::string run = writer_.name(buffer.stem() + (copy.own_row.empty() ? "_row" : "_rows"));
       writer_.line("{}* const {} = aligned_like({}, {});", info(buffer.dtype).cuda, run, target, copy.space);
-      values_.staged_stores[at] = copy.own_row.empty() ? run : writer_.name(buffer.name + "_row");
+      values_.staged_stores[at] = copy.own_row.empty() ? run : writer_.name(buffer.stem() + "_row");
       if (!copy.own_row.empty()) {
         writer_.line("{}* const {} = {}{};", info(buffer.dtype).cuda, values_.staged_stores[at], run, copy.own_row);
       }
       if (copies.empty()) copies.push_back({"__syncthreads();"});
       copies.push_back(
-          {fmt::format("unstage<{}>({}, {}, {}, {});", copy.threads, target, run, copy.count, copy.thread)});
+          statement(fmt::format("unstage<{}>({}, {}, {}, {});", copy.threads, target, run, copy.count, copy.thread),
+                    {store.line}));
     }
     return copies;
   }
@@ -234,43 +261,56 @@ class RowWriter {
     return values_.fold_type(fold_of(id).fold, piece_.formula[fold_of(id).operand].dtype, schedule_.long_sums);
   }
 
-  void accumulate(const std::string& accumulator, const RowFold& fold) {
-    values_.for_each_lane(fmt::format("{}.add({});", accumulator, values_.element_for(fold, frame_.column).text));
+  void accumulate(const std::string& accumulator, const RowFold& fold, std::int32_t line) {
+    const Expr element = values_.element_for(fold, frame_.column);
+    values_.for_each_lane(fmt::format("{}.add({});", accumulator, element.text), element.origin.within(line));
+  }
+
+  void announce(const Sweep& sweep) {
+    const std::vector<Sweep>& all = schedule_.sweeps.passes;
+    if (all.size() > 1) writer_.remark(fmt::format("Sweep {} of {}.", &sweep - all.data() + 1, all.size()));
+    if (all.size() == 1 && (schedule_.slots != 1 || !schedule_.staged.empty())) writer_.add({});
   }
 
   void write_sweep(const Sweep& sweep) {
+    announce(sweep);
     const std::string lanes = row_lanes_ > 1 ? fmt::format("[{}]", row_lanes_) : "";
     const std::string lane = row_lanes_ > 1 ? fmt::format("[{}]", writer_.lane) : "";
     std::vector<std::string> accumulators;
     for (const ValueId id : sweep.folds) {
       const std::string name = writer_.name(values_.hint_for(id) + "_fold");
-      writer_.line("{} {}{};", type_of_fold(id), name, lanes);
+      writer_.add(statement(fmt::format("{} {}{};", type_of_fold(id), name, lanes), {values_.line_of(id)}));
       accumulators.push_back(name + lane);
     }
     Statements copies = stage_stores(sweep);
-    const auto body = [&] {
+    const auto body = [&](const std::vector<ValueId>& kept) {
+      std::vector<ValueId> wanted = kept;
+      for (const ValueId id : sweep.folds) wanted.push_back(fold_of(id).operand);
+      for (const std::size_t at : sweep.stores)
+        std::ranges::copy(operands_of(piece_.stores[at]), std::back_inserter(wanted));
+      values_.expect_uses(std::move(wanted));
+      for (const ValueId id : kept) sweeper_.keep(course_, id);
       for (std::size_t at = 0; at < sweep.folds.size(); ++at) {
-        accumulate(accumulators[at], fold_of(sweep.folds[at]));
+        accumulate(accumulators[at], fold_of(sweep.folds[at]), values_.line_of(sweep.folds[at]));
       }
       std::vector<std::size_t> stores;
       for (const std::size_t at : sweep.stores) {
         const Store& store = piece_.stores[at];
         if (store.span == Span::element) stores.push_back(at);
-        if (store.span == Span::column) accumulate(column_folds_.at(at), {store.column_fold, store.value, false});
+        if (store.span == Span::column)
+          accumulate(column_folds_.at(at)(), {store.column_fold, store.value, false}, store.line);
       }
       values_.store(stores);
     };
-    sweeper_.sweep(course_, [&] {
-      for (const ValueId id : sweep.kept) sweeper_.keep(course_, id);
-      body();
-    });
-    if (schedule_.tail) write_tail(body);
+    sweeper_.sweep(course_, [&] { body(sweep.kept); });
+    if (schedule_.tail) write_tail([&] { body({}); });
     for (Statement& copy : copies) writer_.add(std::move(copy));
     for (std::size_t at = 0; at < sweep.folds.size(); ++at) finish_fold(sweep.folds[at], accumulators[at]);
   }
 
   /// The elements after the last whole vector go to the last part of the row.
   void write_tail(const std::function<void()>& body) {
+    writer_.remark("The elements after the last whole vector.");
     std::vector<std::string> conditions;
     if (!values_.live.text.empty()) conditions.push_back(values_.live.text);
     if (schedule_.parts != 1) conditions.push_back(writer_.test(part_ + 1 - schedule_.parts).text);
@@ -283,6 +323,7 @@ class RowWriter {
 
   void finish_fold(ValueId id, const std::string& accumulator) {
     const bool scans = std::holds_alternative<RunningSum>(piece_.formula[id].form);
+    const Origin origin{values_.line_of(id)};
     std::string before;
     if (scans) {
       values_.scan_starts[id] = writer_.name(values_.hint_for(id) + "_start");
@@ -297,14 +338,16 @@ class RowWriter {
     if (schedule_.cluster > 1)
       merged = fmt::format("fold_cluster<{}, {}>({}{})", schedule_.cluster, cluster_folds_++, merged, before);
     if (scans) {
-      if (merged != accumulator) writer_.line("{};", merged);
+      if (merged != accumulator) writer_.add(statement(merged + ";", origin));
       return;
     }
-    Expr result = writer_.local(accumulator + ".result()");
+    Expr result = writer_.local((row_lanes_ == 1 ? merged : accumulator) + ".result()");
+    result.origin = origin;
     if (row_lanes_ == 1) {
-      result = writer_.declare(values_.type_of(id), values_.hint_for(id), writer_.local(merged + ".result()"));
+      result = writer_.declare(values_.type_of(id), values_.hint_for(id), result);
     } else if (merged != accumulator) {
-      writer_.loop(count_to(writer_.lane, row_lanes_), {{fmt::format("{} = {};", accumulator, merged)}}, 0);
+      writer_.loop(count_to(writer_.lane, row_lanes_),
+                   {statement(fmt::format("{} = {};", accumulator, merged), origin)}, 0);
     }
     result.per_lane = row_lanes_ > 1;
     writer_.innermost().values[id] = result;
@@ -320,6 +363,7 @@ class RowWriter {
       in_place = in_place || kernel_.buffers[piece_.stores[at].buffer].updated;
     }
     if (stores.empty()) return;
+    writer_.add({});
     if (in_place && schedule_.row_threads > 1)
       writer_.line("{}", schedule_.cluster > 1 ? "cluster_arrive(), cluster_wait();" : "__syncthreads();");
     std::vector<std::string> conditions;
@@ -328,7 +372,8 @@ class RowWriter {
     if (schedule_.cluster > 1) conditions.push_back(writer_.index(part_).within(Binding::sum) + " == 0");
     writer_.open(row_lanes_);
     values_.store(stores);
-    writer_.add(block(fmt::format("if ({})", fmt::join(conditions, " && ")), writer_.close()));
+    writer_.add(
+        block(conditions.empty() ? "" : fmt::format("if ({})", fmt::join(conditions, " && ")), writer_.close()));
   }
 
   const KernelContext& kernel_;
@@ -347,7 +392,7 @@ class RowWriter {
   Index part_, first_;                    ///< The block's part of the row, and that part's first step.
   std::string row_end_;
   Course course_;
-  std::map<std::size_t, std::string> column_folds_;
+  std::map<std::size_t, Sweeper::Element> column_folds_;
   int cluster_folds_ = 0;
 };
 

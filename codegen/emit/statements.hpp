@@ -8,16 +8,30 @@
 
 namespace fuseplan {
 
+/// Where in the description a piece of CUDA comes from.
+struct Origin {
+  std::int32_t line = 0;  ///< Of its outermost operation, or 0.
+  /// The lines whose operations it spells out, from the inside. A load or a copy has none.
+  std::vector<std::int32_t> quoted;
+
+  void quote(std::int32_t other);
+  /// This, inside an operation on line `outer`.
+  [[nodiscard]] Origin within(std::int32_t outer) const;
+};
+
 /// A line of CUDA, or with `block` the head of a braced body.
 struct Statement {
   std::string text;
   std::vector<Statement> body;
   bool block = false;
+  Origin origin;
 };
 
 using Statements = std::vector<Statement>;
 
 [[nodiscard]] Statement block(std::string head, Statements body);
+[[nodiscard]] Statement statement(std::string text, Origin origin);
+/// Appends them with no word of the description; a `Listing` quotes it.
 void print(const Statements& statements, int depth, std::string& out);
 
 /// The head of a loop whose `counter` goes from 0 up to `count`, a number or an expression.
@@ -36,6 +50,7 @@ struct Expr {
   std::uint32_t scopes = 0;  ///< A bit for each open scope that declares something in it.
   bool per_lane = false;
   std::string widened;  ///< A shorter way to this narrow float as an f32, if there is one.
+  Origin origin;
 
   /// The text, in brackets unless it binds at least as tightly as `limit`.
   [[nodiscard]] std::string within(Binding limit) const { return binding <= limit ? text : "(" + text + ")"; }
@@ -44,6 +59,7 @@ struct Expr {
   std::string use(const Expr& part, Binding limit = Binding::loose) {
     scopes |= part.scopes;
     per_lane = per_lane || part.per_lane;
+    for (const std::int32_t line : part.origin.quoted) origin.quote(line);
     return part.within(limit);
   }
 };

@@ -3,22 +3,13 @@
 #include <fmt/format.h>
 
 namespace fuseplan {
-namespace {
-
-bool uses_word(const Statements& statements, const std::string& pattern) {
-  return std::ranges::any_of(statements, [&](const Statement& statement) {
-    return statement.text.find(pattern) != std::string::npos || uses_word(statement.body, pattern);
-  });
-}
-
-}  // namespace
 
 Sweeper::Sweeper(const KernelContext& kernel, const Piece& piece, int threads)
     : values(kernel, piece),
       writer_(kernel.writer),
       formula_(piece.formula),
       threads_(threads),
-      step_(writer_.name("j")) {}
+      step_(writer_.counter("j", "step")) {}
 
 void Sweeper::sweep(const Course& course, const std::function<void()>& body) { loop(course, body, true); }
 
@@ -32,13 +23,7 @@ Statements Sweeper::step(const Course& course, const std::function<void()>& body
   const Walk outer = std::exchange(values.walk, course.walk);
   writer_.open(course.walk.lanes);
   if (course.lanes_of_its_own) writer_.define_lanes();
-  if (with_held) {
-    for (const auto& [id, element] : held_) {
-      Expr held = element();
-      held.scopes |= writer_.local("").scopes;
-      writer_.innermost().values[id] = std::move(held);
-    }
-  }
+  if (with_held) writer_.innermost().held = held_;
   body();
   values.walk = outer;
   return writer_.close();
@@ -69,7 +54,7 @@ void Sweeper::loop(const Course& course, const std::function<void()>& body, bool
 
 void Sweeper::rolled_loop(const Course& course, const std::string& start, Statements body) {
   const std::string& k = writer_.slot;
-  const bool counts = uses_word(body, fmt::format("[({} * ", k)) || uses_word(body, fmt::format("[{} * ", k));
+  const bool counts = std::exchange(slot_is_used_, false);
   const std::string advance = course.stride == 1 ? "++" + step_ : fmt::format("{} += {}", step_, course.stride);
   writer_.loop(fmt::format("for ({0} {1} = {2}{3}; {1} < {4}; {5}{6})", writer_.index_type(), step_, start,
                            counts ? fmt::format(", {} = 0", k) : "", course.end, advance, counts ? ", ++" + k : ""),
@@ -78,8 +63,9 @@ void Sweeper::rolled_loop(const Course& course, const std::string& start, Statem
 
 void Sweeper::unrolled_loop(const Course& course, const std::string& start, Statements body) {
   const std::string& k = writer_.slot;
-  const std::string offset = course.slots == 1 ? "" : fmt::format(" + {} * {}", course.stride, k);
-  const std::string declaration = fmt::format("const {} {} = {}{}", writer_.index_type(), step_, start, offset);
+  const std::string offset = course.stride == 1 ? k : fmt::format("{} * {}", course.stride, k);
+  const std::string step = course.slots == 1 ? start : start == "0" ? offset : fmt::format("{} + {}", start, offset);
+  const std::string declaration = fmt::format("const {} {} = {}", writer_.index_type(), step_, step);
   if (course.slots == 1) {
     writer_.add(block(fmt::format("if ({}; {} < {})", declaration, step_, course.end), std::move(body)));
     return;
@@ -94,36 +80,44 @@ void Sweeper::unrolled_loop(const Course& course, const std::string& start, Stat
   if (guarded) writer_.add(block(fmt::format("if ({})", course.live), writer_.close()));
 }
 
-std::string Sweeper::array(const Course& course, Scope& home, std::string_view type, int bytes, std::string_view hint,
-                           bool per_lane) {
+Sweeper::Element Sweeper::array(const Course& course, Scope& home, std::string_view type, int bytes,
+                                std::string_view hint, bool per_lane) {
   const std::string name = writer_.name(hint, home);
   const int lanes = per_lane ? course.walk.lanes : 1;
   if (course.slots == 0) {
-    const std::string space = writer_.reserve_shared(course.steps * (1LL * lanes * threads_ * bytes));
+    const std::string space = writer_.reserve_shared(course.steps * (1LL * lanes * threads_ * bytes), name);
     home.shared.push_back(
         {fmt::format("{0}* const {1} = reinterpret_cast<{0}*>({2}) + threadIdx.x;", type, name, space)});
-    if (lanes == 1) return fmt::format("{}[{} * {}]", name, writer_.slot, threads_);
-    return fmt::format("{}[({} * {} + {}) * {}]", name, writer_.slot, lanes, writer_.lane, threads_);
+    const std::string place =
+        lanes == 1 ? writer_.slot : fmt::format("({} * {} + {})", writer_.slot, lanes, writer_.lane);
+    return [this, element = fmt::format("{}[{} * {}]", name, place, threads_)] {
+      slot_is_used_ = true;
+      return element;
+    };
   }
   const auto subscripts = [&](const auto& slot, const auto& lane) {
     return (course.slots > 1 ? fmt::format("[{}]", slot) : "") + (lanes > 1 ? fmt::format("[{}]", lane) : "");
   };
   home.shared.push_back({fmt::format("{} {}{};", type, name, subscripts(course.slots, lanes))});
-  return name + subscripts(writer_.slot, writer_.lane);
+  return [element = name + subscripts(writer_.slot, writer_.lane)] { return element; };
 }
 
 void Sweeper::keep(const Course& course, ValueId id) {
   const Expr value = values.value(id);
   const bool per_lane = value.per_lane;
-  const std::string element = array(course, around_sweep(), values.type_of(id), info(formula_[id].dtype).bytes,
-                                    values.hint_for(id) + "_kept", per_lane);
+  const Element element = array(course, around_sweep(), values.type_of(id), info(formula_[id].dtype).bytes,
+                                values.hint_for(id) + "_kept", per_lane);
   Scope& scope = writer_.innermost();
-  (per_lane ? scope.per_lane : scope.shared).push_back({fmt::format("{} = {};", element, value.text)});
-  hold(id, [element, per_lane] { return Expr{element, Binding::atom, 0, per_lane}; });
+  (per_lane ? scope.per_lane : scope.shared)
+      .push_back(statement(fmt::format("{} = {};", element(), value.text), value.origin));
+  hold(id, [element, per_lane, line = value.origin.line] {
+    return Expr{element(), Binding::atom, 0, per_lane, {}, {line}};
+  });
 }
 
 void Sweeper::preload(const Course& course, std::span<const ValueId> streams) {
   if (streams.empty()) return;
+  writer_.remark("All these loads are in flight before any is waited for.");
   sweep(course, [&] {
     std::map<std::string, std::string> arrays;
     for (const ValueId id : streams) {
@@ -134,8 +128,8 @@ void Sweeper::preload(const Course& course, std::span<const ValueId> streams) {
       }
       std::string& element = arrays[fetch->vector.text];
       if (element.empty()) {
-        element = array(course, around_sweep(), fetch->type, 0, values.hint_for(id) + "_vector", false);
-        writer_.line("{} = {};", element, fetch->vector.text);
+        element = array(course, around_sweep(), fetch->type, 0, values.hint_for(id) + "_vector", false)();
+        writer_.add(statement(fmt::format("{} = {};", element, fetch->vector.text), fetch->vector.origin));
       }
       hold(id, [this, id, element, offset = fetch->offset] { return values.element_of({element}, offset, id); });
     }

@@ -36,10 +36,12 @@ class Sweeper {
   /// From now on the value is `element()`, which is called in each sweep.
   void hold(ValueId id, std::function<Expr()> element) { held_[id] = std::move(element); }
 
+  /// Gives the element of an array that belongs to the current step and lane.
+  using Element = std::function<std::string()>;
   /// Declares in `home` an array with an element for each of a thread's steps, and each lane if `per_lane`. It is in
-  /// registers if the course is unrolled, else in shared memory. Gives the current element.
-  std::string array(const Course& course, Scope& home, std::string_view type, int bytes, std::string_view hint,
-                    bool per_lane);
+  /// registers if the course is unrolled, else in shared memory.
+  Element array(const Course& course, Scope& home, std::string_view type, int bytes, std::string_view hint,
+                bool per_lane);
 
   ValueWriter values;
 
@@ -54,6 +56,7 @@ class Sweeper {
   const Formula& formula_;
   int threads_;
   std::string step_;
+  bool slot_is_used_ = false;  ///< The rolled loop that is being written has to count its steps.
   std::map<ValueId, std::function<Expr()>> held_;
 };
 

@@ -9,6 +9,8 @@ void write_tiles(const KernelContext& kernel, const Piece& piece, const Schedule
   const Tiling& tiling = schedule.tiling;
   const QuotientRemainder across = divide_index(coordinate(block_coordinate, schedule.blocks), tiling.column_tiles);
   const QuotientRemainder down = divide_index(across.quotient, tiling.row_tiles);
+  writer.call(tiling.column_tiles, "column_tiles");
+  writer.call(tiling.row_tiles, "row_tiles");
   writer.define(tile_column_coordinate, "tile_column", across.remainder);
   writer.define(tile_row_coordinate, "tile_row", down.remainder);
   writer.define(row_coordinate, "batch", down.quotient);
@@ -29,18 +31,21 @@ void write_tiles(const KernelContext& kernel, const Piece& piece, const Schedule
   std::map<ValueId, std::string> tiles;
   const auto reserve = [&](ValueId id) {
     tiles[id] = writer.name(filler.values.hint_for(id) + "_tile");
-    return writer.reserve_shared((tiling.elements * info(piece.formula[id].dtype).bytes + 15) / 16 * 16LL + 16);
+    return writer.reserve_shared((tiling.elements * info(piece.formula[id].dtype).bytes + 15) / 16 * 16LL + 16,
+                                 tiles[id]);
   };
   for (const auto& [id, start] : tiling.copied) {
     const std::string space = reserve(id);
     const std::string from = filler.values.pointer(std::get<Load>(piece.formula[id].form).buffer);
     const std::string offset = writer.index(start).within(Binding::sum);
     const std::string remaining = writer.index(tiling.remaining).text;
-    writer.line("const {}* const {} = stage<{}>({}, {} + {}, minimum<{}>({}, {}), threadIdx.x);",
-                filler.values.type_of(id), tiles[id], block_threads, space, from, offset, writer.index_type(),
-                tiling.cells, remaining);
+    const std::string count = writer.lesser(fmt::to_string(tiling.cells), remaining);
+    writer.add(statement(fmt::format("const {}* const {} = stage<{}>({}, {} + {}, {}, threadIdx.x);",
+                                     filler.values.type_of(id), tiles[id], block_threads, space, from, offset, count),
+                         {filler.values.line_of(id)}));
   }
   filler.preload(fill, tiling.crossing);
+  if (!tiling.crossing.empty()) writer.remark("Fill the tile in the order of the loads.");
   for (const ValueId id : tiling.crossing) {
     const std::string space = reserve(id);
     writer.line("{0}* const {1} = reinterpret_cast<{0}*>({2});", filler.values.type_of(id), tiles[id], space);
@@ -49,13 +54,15 @@ void write_tiles(const KernelContext& kernel, const Piece& piece, const Schedule
     filler.sweep(fill, [&] {
       const std::string cell = writer.index(filler.values.place(tiling.fill.shared)).text;
       for (const ValueId id : tiling.crossing) {
-        filler.values.for_each_lane(fmt::format("{}[{}] = {};", tiles[id], cell, filler.values.value(id).text));
+        const Expr value = filler.values.value(id);
+        filler.values.for_each_lane(fmt::format("{}[{}] = {};", tiles[id], cell, value.text), value.origin);
       }
     });
   }
 
   Sweeper drainer(kernel, piece, block_threads);
   drainer.preload(drain, schedule.preloaded);
+  writer.remark("Drain the tile in the order of the stores.");
   writer.line("{}();", tiling.copied.empty() ? "__syncthreads" : "wait_for_stages");
   for (const auto& tile : tiles) {
     drainer.hold(tile.first, [&] {

@@ -1,4 +1,4 @@
-// The scalar values of a piece, as CUDA expressions. Loads and stores are in accesses.cpp.
+// The scalar values of a piece, as CUDA expressions. Loads and stores are in accesses.cpp, names in naming.cpp.
 #include "codegen/emit/values.hpp"
 
 #include <fmt/args.h>
@@ -27,60 +27,65 @@ Binding binding_of(std::string_view pattern) {
 }  // namespace
 
 ValueWriter::ValueWriter(const KernelContext& kernel, const Piece& piece)
-    : kernel_(kernel), piece_(piece), formula_(piece.formula), writer_(kernel.writer), named_(formula_.size()) {
+    : kernel_(kernel), piece_(piece), formula_(piece.formula), writer_(kernel.writer), uses_(formula_.size()) {
   writer_.lookup = [this](ValueId id) { return value(id); };
   const std::vector<bool> used = piece.used_by(piece.stores);
   std::vector<bool> seen(formula_.size());
-  const auto note = [&](const ValueIds& operands, Varying user) {
+  const auto note = [&](const ValueIds& operands, Varying user, bool computes) {
     for (const ValueId id : operands) {
-      const bool invariant =
-          (user & ~formula_[id].varying) != 0 && !std::holds_alternative<Position>(formula_[id].form);
-      named_[id] = named_[id] || seen[id] || invariant;
+      const bool is_index = std::holds_alternative<Position>(formula_[id].form);
+      uses_[id].twice = seen[id];
+      uses_[id].in_a_loop |= (user & ~formula_[id].varying) != 0 && !is_index;
+      uses_[id].computed_on |= computes;
       seen[id] = true;
     }
   };
   for (ValueId id = 0; id < formula_.size(); ++id) {
     if (!used[id]) continue;
-    note(operands_of(formula_[id].form), formula_[id].varying);
-    const auto* plain = std::get_if<Load>(&formula_[id].form);
+    const ValueForm& form = formula_[id].form;
+    note(operands_of(form), formula_[id].varying, !std::holds_alternative<Convert>(form));
+    const auto* plain = std::get_if<Load>(&form);
     if (plain != nullptr && !plain->mask) unmasked_loads_.push_back(id);
-    // Inside `?:`, a load or a call would become a branch.
-    const auto* step = std::get_if<Compute>(&formula_[id].form);
-    if (step != nullptr && step->op == "where"_op) note({step->operands[1], step->operands[2]}, 0);
+    const auto* step = std::get_if<Compute>(&form);
+    if (step == nullptr || step->op != "where"_op) continue;
+    uses_[step->operands[1]].as_a_choice = uses_[step->operands[2]].as_a_choice = true;
   }
-  for (const Store& each : piece.stores) note(operands_of(each), formula_[each.value].varying);
+  for (const Store& each : piece.stores) note(operands_of(each), formula_[each.value].varying, false);
 }
 
-std::string ValueWriter::hint_for(ValueId id) const {
-  const Value& value = formula_[id];
-  const std::string& given = kernel_.graph[value.node].name;
-  const auto* load = std::get_if<Load>(&value.form);
-  if (load != nullptr) return kernel_.buffers[load->buffer].name;
-  if (std::holds_alternative<Lookup>(value.form)) return "id";
-  if (!given.empty()) return given;
-  if (const auto* converted = std::get_if<Convert>(&value.form)) return hint_for(converted->operand);
-  if (const auto* fold = std::get_if<RowFold>(&value.form)) return fmt::format("row_{}", show(fold->fold));
-  if (const auto* fold = std::get_if<SerialFold>(&value.form)) return fmt::format("short_{}", show(fold->fold));
-  if (std::holds_alternative<Draw>(value.form)) return "draw";
-  return value.dtype == DType::boolean ? "test" : "value";
+void ValueWriter::expect_uses(std::vector<ValueId> wanted) {
+  std::vector<bool> seen(formula_.size());
+  while (!wanted.empty()) {
+    const ValueId id = wanted.back();
+    wanted.pop_back();
+    if ((formula_[id].varying & piece_.frame.swept_bits) == 0) continue;
+    uses_[id].twice = seen[id];
+    if (!seen[id] && known(id) == nullptr)
+      std::ranges::copy(operands_of(formula_[id].form), std::back_inserter(wanted));
+    seen[id] = true;
+  }
+}
+
+const Expr* ValueWriter::known(ValueId id) {
+  const auto& lane_values = writer_.innermost().lane_values;
+  if (const auto found = lane_values.find(id); found != lane_values.end()) return &found->second;
+  for (std::size_t depth = 0; depth < writer_.scopes().size(); ++depth) {
+    Scope& scope = writer_.scopes()[depth];
+    if (const auto found = scope.values.find(id); found != scope.values.end()) return &found->second;
+    if (const auto held = scope.held.find(id); held != scope.held.end()) {
+      Expr element = held->second();
+      element.scopes |= 1U << depth;
+      return &(scope.values[id] = std::move(element));
+    }
+  }
+  return nullptr;
 }
 
 Expr ValueWriter::value(ValueId id) {
-  constexpr std::size_t longest_inline = 80;
-  auto& lane_values = writer_.innermost().lane_values;
-  if (const auto found = lane_values.find(id); found != lane_values.end()) return found->second;
-  for (const Scope& scope : writer_.scopes()) {
-    if (const auto found = scope.values.find(id); found != scope.values.end()) return found->second;
-  }
+  if (const Expr* found = known(id)) return *found;
   Expr result = compute(id);
-  const Value& value = formula_[id];
-  const bool trivial =
-      std::holds_alternative<Number>(value.form) ||
-      (result.text.find_first_of(" (") == std::string::npos && (result.per_lane || !result.text.ends_with(']')));
-  const bool users_own = !kernel_.graph[value.node].name.empty() && std::holds_alternative<Compute>(value.form);
-  if (!trivial && (named_[id] || users_own || result.text.size() > longest_inline)) {
-    result = writer_.declare(type_of(id), hint_for(id), result);
-  }
+  result.origin = origin_of(id, std::move(result.origin));
+  if (deserves_a_name(id, result)) result = writer_.declare(type_of(id), hint_for(id), result);
   (result.per_lane ? writer_.innermost().lane_values : writer_.scope_of(result).values).emplace(id, result);
   return result;
 }
@@ -189,9 +194,9 @@ std::string ValueWriter::fold_type(Fold fold, DType dtype, bool long_sum) const 
   broken("every fold has a device type");
 }
 
-void ValueWriter::for_each_lane(std::string statement) {
+void ValueWriter::for_each_lane(std::string text, Origin origin) {
   Scope& scope = writer_.innermost();
-  (scope.lanes > 1 ? scope.per_lane : scope.shared).push_back({std::move(statement)});
+  (scope.lanes > 1 ? scope.per_lane : scope.shared).push_back(statement(std::move(text), std::move(origin)));
 }
 
 Expr ValueWriter::element_for(const RowFold& fold, const Index& position) {
@@ -217,7 +222,7 @@ Expr ValueWriter::serial_fold(ValueId id, const SerialFold& fold) {
   const std::string accumulator = writer_.name(hint_for(id), writer_.scopes().front());
   writer_.open(outer.lanes == 1 ? lanes : outer.lanes);
   if (outer.lanes == 1) writer_.define_lanes();
-  const Expr counter = writer_.local(writer_.name("n"));
+  const Expr counter = writer_.local(writer_.counter("n", "term"));
   writer_.define(fold.counter.id, counter);
   ++serial_depth_;
   const Expr element =
@@ -226,15 +231,16 @@ Expr ValueWriter::serial_fold(ValueId id, const SerialFold& fold) {
   const bool per_lane = outer.lanes > 1 && element.per_lane;
   if (outer.lanes > 1 && !per_lane) writer_.innermost().lanes = 1;
   const std::string target = per_lane ? fmt::format("{}[{}]", accumulator, writer_.lane) : accumulator;
-  for_each_lane(fmt::format("{}.add({});", target, element.text));
+  for_each_lane(fmt::format("{}.add({});", target, element.text), element.origin.within(line_of(id)));
   Statements body = writer_.close();
   walk = outer;
 
   Expr result{target + ".result()", Binding::atom, element.scopes & ~counter.scopes};
   Scope& home = writer_.scope_of(result);
   const std::string count = writer_.index(floor_divide(fold.counter.extent, lanes)).text;
-  home.shared.push_back({fmt::format("{} {}{};", fold_type(fold.fold, dtype), accumulator,
-                                     per_lane ? fmt::format("[{}]", outer.lanes) : "")});
+  const std::string each_lane = per_lane ? fmt::format("[{}]", outer.lanes) : "";
+  home.shared.push_back(
+      statement(fmt::format("{} {}{};", fold_type(fold.fold, dtype), accumulator, each_lane), {line_of(id)}));
   home.shared.push_back({fold.counter.extent.as_constant() ? "#pragma unroll" : "#pragma unroll 1"});
   home.shared.push_back(block(count_to(counter.text, count), std::move(body)));
   result.per_lane = per_lane;
@@ -248,10 +254,11 @@ Expr ValueWriter::running_sum(ValueId id, const RunningSum& sum) {
   const std::size_t depth = std::bit_width(writer_.index(step_index).scopes);
   Scope& around = writer_.scopes()[depth - 2];
   const std::string accumulator = writer_.name(hint_for(id) + "_running", around);
-  around.shared.push_back({fmt::format("auto {} = {};", accumulator, start)});
+  around.shared.push_back(statement(fmt::format("auto {} = {};", accumulator, start), {line_of(id)}));
   Expr result = writer_.index(step_index);
   const std::string element = result.use(value(sum.operand));
-  writer_.scopes()[depth - 1].shared.push_back({fmt::format("{}.add({});", accumulator, element)});
+  writer_.scopes()[depth - 1].shared.push_back(
+      statement(fmt::format("{}.add({});", accumulator, element), result.origin.within(line_of(id))));
   result.text = accumulator + ".result()";
   result.binding = Binding::atom;
   return result;

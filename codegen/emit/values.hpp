@@ -35,7 +35,9 @@ class ValueWriter {
   void store(std::span<const std::size_t> stores);
   void store(const Store& store, const Expr& value, const std::string* staged_row = nullptr);
   /// Runs a statement once for each lane.
-  void for_each_lane(std::string statement);
+  void for_each_lane(std::string text, Origin origin = {});
+  /// Says all that the current sweep is about to ask for, once for each use, so that only what it uses twice is named.
+  void expect_uses(std::vector<ValueId> wanted);
 
   /// The device type that does a fold, and the arguments that give it one element.
   [[nodiscard]] std::string fold_type(Fold fold, DType dtype, bool long_sum = false) const;
@@ -43,6 +45,7 @@ class ValueWriter {
 
   [[nodiscard]] std::string_view type_of(ValueId id) const { return info(formula_[id].dtype).cuda; }
   [[nodiscard]] std::string hint_for(ValueId id) const;
+  [[nodiscard]] std::int32_t line_of(ValueId id) const { return kernel_.graph[formula_[id].node].where.line; }
   Index place(const Index& index) { return walk.place(index, writer_.oracle); }
   std::string pointer(BufferId id) { return writer_.pointer(kernel_.buffers[id], kernel_.written[id]); }
 
@@ -54,7 +57,12 @@ class ValueWriter {
   std::map<ValueId, std::string> scan_starts;  ///< The fold of all before this thread's elements, for each RunningSum.
 
  private:
+  const Expr* known(ValueId id);
   Expr compute(ValueId id);
+  [[nodiscard]] Origin origin_of(ValueId id, Origin operands) const;
+  [[nodiscard]] std::string_view users_name(ValueId id) const;
+  [[nodiscard]] std::string operation_hint(const Compute& compute) const;
+  bool deserves_a_name(ValueId id, const Expr& result);
   Expr load(ValueId id, const Load& load);
   std::optional<Expr> from_neighbour(const Load& load, const Expr& otherwise);
   Expr lookup(ValueId id, const Lookup& lookup);
@@ -75,7 +83,15 @@ class ValueWriter {
   Writer& writer_;
   int serial_depth_ = 0;
   std::vector<ValueId> unmasked_loads_;
-  std::vector<bool> named_;  ///< Used twice, or in a loop that it does not change in.
+
+  /// How a value is used.
+  struct Uses {
+    bool twice = false;
+    bool in_a_loop = false;    ///< By something that varies where it does not.
+    bool as_a_choice = false;  ///< Inside `?:`, a load or a call would become a branch.
+    bool computed_on = false;  ///< Not only converted and stored.
+  };
+  std::vector<Uses> uses_;
 };
 
 /// `Vector<bf16, 8, 16>`

@@ -33,16 +33,50 @@ Expr literal(Scalar value, DType dtype) {
   return {fmt::format("{}{}", value.bits, suffix), value.bits < 0 ? Binding::unary : Binding::atom};
 }
 
-/// `M*H` is `M_H`; anything long is just a size.
-std::string size_hint(const DimExpr& size) {
-  constexpr std::size_t longest = 20;
-  const bool plain = size.constant_term() == 0 && size.terms().size() == 1 && size.terms()[0].coefficient > 0 &&
-                     symbols_of(size).size() == size.terms()[0].factors.size();
-  const std::string text = show(size);
-  if (!plain || text.size() > longest || text.find_first_of(" (") != std::string::npos) return "size";
-  std::string hint;
-  for (const char c : text) hint += c == '*' ? "_x_" : std::string(1, c);
-  return hint;
+/// `H*M` as `H_x_M`, `2*D` as `D_x_2` and `M - 1` as `M_minus_1`. Empty for anything long or nested.
+std::string spelled(const DimExpr& size) {
+  constexpr std::size_t longest = 24;
+  std::string name;
+  const auto add = [&](std::int64_t sign, const std::string& part) {
+    name += (sign < 0 ? "_minus_" : name.empty() ? "" : "_plus_") + part;
+  };
+  for (const bool negative : {false, true}) {
+    for (const Term& term : size.terms()) {
+      if ((term.coefficient < 0) != negative) continue;
+      std::string product;
+      for (const Factor& factor : term.factors) {
+        const auto* symbol = std::get_if<Symbol>(&factor.value);
+        if (symbol == nullptr || name.size() > longest) return {};
+        product += (product.empty() ? "" : "_x_") + symbol->name;
+      }
+      const std::string times = fmt::to_string(term.coefficient).substr(negative ? 1 : 0);
+      add(term.coefficient, times == "1" ? product : fmt::format("{}_x_{}", product, times));
+    }
+  }
+  const std::int64_t constant = size.constant_term();
+  if (constant != 0) add(constant, fmt::to_string(constant).substr(constant < 0 ? 1 : 0));
+  return name.size() <= longest || size.as_factor() != nullptr ? name : std::string();
+}
+
+/// The name of the parameter or symbol that stands last in `number`, or nearly.
+std::string last_parameter_in(const NumberExpr& number) {
+  return match(
+      number.form().value, [](const Scalar&) { return std::string(); },
+      [](const DimExpr& size) { return spelled(size); }, [](const NumberParameter& given) { return given.name; },
+      [](const NumberCall& call) {
+        // A call of literals would have been folded.
+        const auto varies = [](const NumberExpr& operand) { return !operand.as_literal(); };
+        const auto last = std::ranges::find_if(call.operands.rbegin(), call.operands.rend(), varies);
+        return last == call.operands.rend() ? std::string() : last_parameter_in(*last);
+      },
+      [](const NumberCast& cast) { return last_parameter_in(cast.operand); },
+      [](const DivisorMagic& magic) { return spelled(magic.divisor); });
+}
+
+/// Whether it is better subtracted than added.
+bool is_negative(const DimExpr& size) {
+  return size != 0 && size.constant_term() <= 0 &&
+         std::ranges::all_of(size.terms(), [](const Term& term) { return term.coefficient < 0; });
 }
 
 }  // namespace
@@ -52,8 +86,45 @@ Writer::Writer(const LaunchScope& launch, DType index_type, Oracle& oracle)
   for (const auto* names : {&launch.values, &launch.readable}) {
     for (const std::string& name : *names) names_.hold(name);
   }
-  lane = names_.take("i");
-  slot = names_.take("k");
+  // A workspace buffer's pointer goes by its name without the number.
+  for (const std::string& name : launch.readable) names_.hold(name.substr(0, name.find('.')));
+  lane = names_.take(names_.is_held("i") ? "lane" : "i");
+  slot = names_.take(names_.is_held("k") ? "slot" : "k");
+}
+
+void Writer::remark(std::string_view words) {
+  add({});
+  line("// {}", words);
+}
+
+std::string Writer::counter(const std::string& letter, std::string_view word) {
+  return name(names_.is_held(letter) ? word : letter);
+}
+
+std::string Writer::size_hint(const DimExpr& size, std::string_view otherwise) const {
+  std::string name = spelled(size);
+  const bool product = size.constant_term() == 0 && size.terms().size() == 1 && size.terms()[0].coefficient == 1;
+  const auto role = roles_.find(size);
+  if (role != roles_.end() && (name.empty() || !product)) return role->second;
+  return name.empty() ? std::string(otherwise) : name;
+}
+
+std::string Writer::division_hint(const DimCall& call, const Expr& dividend) const {
+  constexpr std::size_t longest = 32;
+  if (const auto role = roles_.find(Index::of({call})); role != roles_.end()) return role->second;
+  const bool rest = call.op == DimOp::modulo;
+  const std::string name =
+      fmt::format("{}_{}_{}", dividend.binding == Binding::atom ? dividend.text : "at", rest ? "mod" : "div",
+                  call.right.as_constant() ? show(call.right) : size_hint(call.right));
+  return name.size() <= longest ? name : rest ? "remainder" : "quotient";
+}
+
+std::string Writer::lesser(std::string_view a, std::string_view b) const {
+  return fmt::format("{}({}, {})", index_type_ == DType::i32 ? "min" : "minimum<i64>", a, b);
+}
+
+std::string Writer::greater(std::string_view a, std::string_view b) const {
+  return fmt::format("{}({}, {})", index_type_ == DType::i32 ? "max" : "maximum<i64>", a, b);
 }
 
 void Writer::open(int lanes) { scopes_.emplace_back().lanes = lanes; }
@@ -90,8 +161,9 @@ Expr Writer::declare(std::string_view type, std::string_view hint, const Expr& v
     place->second.text = name(hint, scope);
     place->second.binding = Binding::atom;
     place->second.widened.clear();
+    place->second.origin.quoted.clear();
     Statements& into = value.per_lane ? scope.per_lane : scope.shared;
-    into.push_back({fmt::format("const {} {} = {};", type, place->second.text, value.text)});
+    into.push_back(statement(fmt::format("const {} {} = {};", type, place->second.text, value.text), value.origin));
   }
   return place->second;
 }
@@ -111,6 +183,7 @@ void Writer::define(std::int32_t coordinate, std::string hint, std::function<Exp
 }
 
 void Writer::define(std::int32_t coordinate, std::string hint, const Index& value) {
+  call(value, hint);
   define(coordinate, std::move(hint), [this, value] { return index(value); });
 }
 
@@ -132,14 +205,15 @@ Expr Writer::number(const NumberExpr& number, std::string_view hint) {
     const auto* cast = std::get_if<NumberCast>(&number.form().value);
     const NumberExpr& inner = cast != nullptr ? cast->operand : number;
     if (const auto size = inner.as_size()) return fmt::format("{}_{}", size_hint(*size), show(number.dtype()));
-    return inner.depth() == 1 && hint.empty() ? show(inner) : std::string(hint.empty() ? "factor" : hint);
+    if (inner.depth() == 1 && hint.empty()) return show(inner);
+    return hint.empty() ? last_parameter_in(inner).append("_term") : std::string(hint);
   });
 }
 
 std::string Writer::pointer(const Buffer& buffer, bool written) {
   const KernelArgId id = written ? KernelArgId{OutTensorDataPtrKernelArgId{buffer.name, buffer.dtype}}
                                  : KernelArgId{InTensorDataPtrKernelArgId{buffer.name, buffer.dtype}};
-  return argument(id, [&] { return buffer.name; }).text;
+  return argument(id, [&] { return buffer.stem(); }).text;
 }
 
 std::string Writer::status_pointer() {
@@ -148,19 +222,20 @@ std::string Writer::status_pointer() {
       .text;
 }
 
-std::string Writer::reserve_shared(const DimExpr& bytes) {
+std::string Writer::reserve_shared(const DimExpr& bytes, std::string_view name) {
   const DimExpr offset = std::exchange(shared_bytes_, shared_bytes_ + bytes);
+  call(offset, fmt::format("{}_offset", name));
   return offset == 0 ? "shared_space" : "shared_space + " + size(offset).text;
 }
 
-Expr Writer::size(const DimExpr& size) {
+Expr Writer::size(const DimExpr& size, std::string_view otherwise) {
   if (const auto constant = size.as_constant()) {
     // A lane or a counter is an int, so a large constant has to bring the width itself.
     constexpr std::int64_t small = 1 << 16;
     const bool wide = index_type_ == DType::i64 && (*constant > small || *constant < -small);
     return wide ? literal({*constant}, DType::i64) : literal(convert({*constant}, DType::i64, DType::i32), DType::i32);
   }
-  return argument({DimExprKernelArgId{size, index_type_}}, [&] { return size_hint(size); });
+  return argument({DimExprKernelArgId{size, index_type_}}, [&] { return size_hint(size, otherwise); });
 }
 
 Expr Writer::factor(const Factor& factor) {
@@ -187,7 +262,7 @@ Expr Writer::division(const DimCall& call) {
     result.text = provably_non_negative(call.left)
                       ? fmt::format("{}({}({}) {} {})", index_type(), bits, left, rest ? '%' : '/', *d)
                       : fmt::format("{}<{}>({}, {})", rest ? "modulo" : "floor_divide", index_type(), left, *d);
-    return declare(index_type(), rest ? "rest" : "whole", result);
+    return declare(index_type(), division_hint(call, dividend), result);
   }
   const Expr named = dividend.binding == Binding::atom ? dividend : declare(index_type(), "at", dividend);
   const auto magic = [&](MagicPart part, std::string_view suffix) {
@@ -195,29 +270,30 @@ Expr Writer::division(const DimCall& call) {
     return argument({NumberKernelArgId{value}}, [&] { return size_hint(call.right).append(suffix); }).text;
   };
   const std::string multiplier = magic(MagicPart::multiplier, "_multiplier");
-  const std::string wide = index_type_ == DType::i64 ? fmt::format("i64({})", result.use(named)) : result.use(named);
-  result.text = fmt::format("divide({}, {}, {})", wide, multiplier, magic(MagicPart::shift, "_shift"));
-  Expr quotient = declare(index_type(), "whole", result);
+  result.text = fmt::format("{}({}, {}, {})", index_type_ == DType::i64 ? "divide_wide" : "divide", result.use(named),
+                            multiplier, magic(MagicPart::shift, "_shift"));
+  Expr quotient = declare(index_type(), division_hint({DimOp::floor_divide, call.left, call.right}, named), result);
   if (!rest) return quotient;
   result.text = fmt::format("{} - {} * {}", named.text, quotient.text, size(call.right).text);
-  return declare(index_type(), "rest", result);
+  return declare(index_type(), division_hint(call, named), result);
 }
 
 Expr Writer::index(const Index& index) {
   LinearForm form = linear_form(index);
   if (form.offset != 0 || form.terms.empty()) form.terms.push_back({1, form.offset});
-  std::ranges::stable_partition(form.terms,
-                                [](const LinearTerm& term) { return term.scale.as_constant().value_or(0) >= 0; });
+  std::ranges::stable_partition(form.terms, [](const LinearTerm& term) { return !is_negative(term.scale); });
   Expr result;
   for (const auto& [varying, scale] : form.terms) {
-    const bool subtracts = !result.text.empty() && scale.as_constant().value_or(0) < 0;
+    const bool subtracts = !result.text.empty() && is_negative(scale);
     const DimExpr magnitude = subtracts ? -scale : scale;
     std::vector<Expr> parts;
     for (const Term& term : varying.terms()) {
       for (const Factor& each : term.factors) parts.push_back(factor(each));
     }
-    if (magnitude != 1 || parts.empty())
-      parts.insert(magnitude.as_constant() ? parts.begin() : parts.end(), size(magnitude));
+    if (magnitude != 1 || parts.empty()) {
+      const char* role = !parts.empty() ? "stride" : form.terms.size() > 1 ? "offset" : "size";
+      parts.insert(magnitude.as_constant() ? parts.begin() : parts.end(), size(magnitude, role));
+    }
     if (form.terms.size() == 1 && parts.size() == 1) return parts[0];
     result.binding = result.text.empty() ? Binding::product : Binding::sum;
     if (!result.text.empty()) result.text += subtracts ? " - " : " + ";
@@ -234,7 +310,8 @@ Expr Writer::test(const Index& index) {
   const bool falls = !form.terms.empty() && varying.terms()[0].coefficient < 0;
   Expr result{{}, Binding::loose};
   const std::string left = result.use(this->index(falls ? -varying : varying), Binding::sum);
-  result.text = fmt::format("{} {} {}", left, falls ? "<" : ">=", size(falls ? form.offset + 1 : -form.offset).text);
+  result.text =
+      fmt::format("{} {} {}", left, falls ? "<" : ">=", size(falls ? form.offset + 1 : -form.offset, "bound").text);
   return result;
 }
 

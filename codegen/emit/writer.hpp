@@ -16,6 +16,7 @@ struct Scope {
   boost::unordered_flat_map<ValueId, Expr> values;        ///< Inner scopes see these,
   boost::unordered_flat_map<ValueId, Expr> lane_values;   ///< but not those inside the loop over lanes.
   boost::unordered_flat_map<std::string, Expr> declared;  ///< By the text of their definition.
+  std::map<ValueId, std::function<Expr()>> held;  ///< What earlier sweeps left on chip; it joins `values` when used.
   std::vector<std::string> names;
 };
 
@@ -36,6 +37,8 @@ class Writer {
   void line(fmt::format_string<Args...> text, Args&&... args) {
     innermost().shared.push_back({fmt::format(text, std::forward<Args>(args)...)});
   }
+  /// Begins a paragraph of the innermost scope with a comment, which holds no text of the user's.
+  void remark(std::string_view words);
   void add(Statement statement) { innermost().shared.push_back(std::move(statement)); }
   /// Adds a loop, unrolled `times` times; 0 is fully.
   void loop(std::string head, Statements body, int times);
@@ -45,6 +48,10 @@ class Writer {
   std::string name(std::string_view hint) { return name(hint, innermost()); }
   /// `const type name = value;`, unless an open scope has that already.
   Expr declare(std::string_view type, std::string_view hint, const Expr& value);
+  /// The name of a loop's counter: `letter`, unless that is the user's.
+  std::string counter(const std::string& letter, std::string_view word);
+  /// Says what to call a size from the host, or a division, if it is ever used and has no plain name of its own.
+  void call(const Index& index, std::string role) { roles_.emplace(index, std::move(role)); }
   /// A name that the innermost scope declares.
   [[nodiscard]] Expr local(std::string name) const;
 
@@ -60,12 +67,15 @@ class Writer {
   Expr index(const Index& index);
   /// `index >= 0`
   Expr test(const Index& index);
+  /// The lesser and the greater of two indices.
+  [[nodiscard]] std::string lesser(std::string_view a, std::string_view b) const;
+  [[nodiscard]] std::string greater(std::string_view a, std::string_view b) const;
   Expr number(const NumberExpr& number, std::string_view hint = {});
   std::string pointer(const Buffer& buffer, bool written);
   std::string status_pointer();
 
   /// Dynamic shared memory for the current piece, as a `char*`; `bytes` is a multiple of 16.
-  std::string reserve_shared(const DimExpr& bytes);
+  std::string reserve_shared(const DimExpr& bytes, std::string_view name);
   /// What the current piece has reserved. The next starts from nothing.
   DimExpr take_shared_bytes() { return std::exchange(shared_bytes_, 0); }
 
@@ -78,7 +88,9 @@ class Writer {
 
  private:
   Expr argument(const KernelArgId& id, const std::function<std::string()>& hint);
-  Expr size(const DimExpr& size);
+  [[nodiscard]] std::string size_hint(const DimExpr& size, std::string_view otherwise = "size") const;
+  [[nodiscard]] std::string division_hint(const DimCall& call, const Expr& dividend) const;
+  Expr size(const DimExpr& size, std::string_view otherwise = "size");
   Expr factor(const Factor& factor);
   Expr division(const DimCall& call);
 
@@ -87,6 +99,7 @@ class Writer {
   ArgumentPlanner arguments_;
   std::deque<Scope> scopes_;
   std::map<std::int32_t, std::function<Expr()>> coordinates_;
+  boost::unordered_flat_map<Index, std::string> roles_;
   DimExpr shared_bytes_;
 };
 

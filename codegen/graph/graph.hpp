@@ -120,6 +120,7 @@ struct Node {
   Shape shape;
   Location where;    ///< In the user's description, never in the prelude.
   std::string name;  ///< The variable that it was first assigned to, if any.
+  std::string hint;  ///< What a layer or a pass calls it, for where it has no name.
 };
 
 /// A tensor, or with no shape a number of type bool, i64 or f64.
@@ -162,6 +163,7 @@ struct Update {
 /// One fusion, with every call inlined and every type and rank known.
 struct Graph {
   std::string name;
+  std::shared_ptr<const std::string> text;  ///< The description that locations are in, if there is one.
   std::vector<Parameter> parameters;
   std::vector<Solution> solutions;        ///< In the order to solve them.
   std::vector<Requirement> requirements;  ///< In the order to check them.

@@ -117,6 +117,10 @@ void Builder::name(NodeId id, std::string_view name) {
   if (nodes_[id].name.empty()) nodes_[id].name = name;
 }
 
+void Builder::hint(NodeId id, std::string_view hint) {
+  if (nodes_[id].hint.empty()) nodes_[id].hint = hint;
+}
+
 Result<void> Builder::status() const {
   if (past_limit_) return *past_limit_;
   return success();

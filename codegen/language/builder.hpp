@@ -36,6 +36,7 @@ class Builder {
   /// Never fails, which keeps operations simple: a node past a limit shows in `status`.
   NodeId add(NodeForm form, DType dtype, Shape shape);
   void name(NodeId id, std::string_view name);
+  void hint(NodeId id, std::string_view hint);
   [[nodiscard]] Result<void> status() const;
 
   /// An error at the site.

@@ -52,7 +52,9 @@ Result<Graph> elaborate(const Module& module, std::string_view fusion, const Ten
   static const Result<Module> prelude = parse(prelude_source());
   expect(prelude.has_value(), "the prelude parses");
   BOOST_OUTCOME_TRY(const std::string name, choose_fusion(module, fusion));
-  return language::Interpreter(prelude.value().file(), module.file()).elaborate(name, forms);
+  BOOST_OUTCOME_TRY(Graph graph, language::Interpreter(prelude.value().file(), module.file()).elaborate(name, forms));
+  graph.text = std::make_shared<const std::string>(module.text());
+  return graph;
 }
 
 }  // namespace fuseplan

@@ -93,6 +93,7 @@ void Interpreter::assign_name(Frame& frame, std::string_view name, Value value) 
   Value& variable = (calls_.empty() ? frame.scope->globals : frame.locals)[name];
   if (auto* tensor = std::get_if<Tensor>(&value)) {
     if (!in_prelude(frame)) builder_.name(tensor->node, name);
+    if (in_prelude(frame) && !variable.is<Tensor>()) builder_.hint(tensor->node, name);
     const Alias* old = parameter_itself(variable);
     // A name stays the parameter if it is given that parameter again, as in `p = updated(p)`.
     const Alias* given = parameter_itself(value);

@@ -11,6 +11,13 @@ std::string stride_symbol(std::string_view tensor, std::size_t axis) {
   return fmt::format("{}.stride{}", tensor, axis);
 }
 
+std::string workspace_name(const Graph& graph, NodeId id) {
+  const Node& node = graph[id];
+  const auto* reduce = std::get_if<Reduce>(&node.form);
+  const std::string& given = node.name.empty() ? node.hint : node.name;
+  return fmt::format("{}.{}", !given.empty() ? given : reduce != nullptr ? show(reduce->fold) : "stored", id);
+}
+
 Buffer make_buffer(std::string name, Role role, const Node& node, Oracle& oracle) {
   Buffer buffer{std::move(name), role, node.dtype, node.shape, contiguous_strides(node.shape)};
   if (role == Role::workspace) return buffer;

@@ -18,11 +18,17 @@ struct Buffer {
   std::vector<DimExpr> strides;
   DimExpr address;  ///< For questions of alignment.
   bool updated = false;
+
+  /// Its name without a workspace buffer's number.
+  [[nodiscard]] std::string stem() const { return name.substr(0, name.find('.')); }
 };
 
 /// The symbols that a launch binds to a tensor's address and strides.
 [[nodiscard]] std::string address_symbol(std::string_view tensor);
 [[nodiscard]] std::string stride_symbol(std::string_view tensor, std::size_t axis);
+
+/// `total.7`, for the workspace buffer of node 7. No name of the user's has a dot.
+[[nodiscard]] std::string workspace_name(const Graph& graph, NodeId id);
 
 /// A buffer for `node`. For a caller's tensor, it asks which strides are contiguous, 1 or 0.
 [[nodiscard]] Buffer make_buffer(std::string name, Role role, const Node& node, Oracle& oracle);

@@ -123,9 +123,8 @@ class Partitioner {
     if (!reasons_[id].empty() || is_empty(graph_[id])) return;
     const auto result =
         std::ranges::find_if(results_, [&](const Root& root) { return root.node == id && root.origin.empty(); });
-    const std::string name = graph_[id].name.empty() ? "partial" : graph_[id].name;
     const BufferId buffer =
-        result != results_.end() ? result->buffer : add_buffer(fmt::format("{}.{}", name, id), Role::workspace, id);
+        result != results_.end() ? result->buffer : add_buffer(workspace_name(graph_, id), Role::workspace, id);
     if (!writers_.contains(buffer)) place({id, buffer});
     placements_[id].source = buffer;
     placements_[id].piece = writers_.at(buffer);

@@ -74,6 +74,7 @@ struct Value {
   Varying varying = 0;
   int sweep = 0;    ///< The first sweep that can compute it: one more than that of each RowFold or RunningSum inside.
   NodeId node = 0;  ///< Where it came from.
+  std::optional<NodeId> alias;  ///< The first view of it that has a name.
 };
 
 /// The scalar values of one piece, each distinct one once.
@@ -83,6 +84,10 @@ class Formula {
   explicit Formula(Varying swept) : swept_(swept) {}
 
   ValueId add(ValueForm form, DType dtype, NodeId node);
+  /// Notes a named view through which a value is read.
+  void alias(ValueId id, NodeId view) {
+    if (!values_[id].alias) values_[id].alias = view;
+  }
 
   [[nodiscard]] const Value& operator[](ValueId id) const { return values_[id]; }
   [[nodiscard]] ValueId size() const { return static_cast<ValueId>(values_.size()); }
@@ -133,6 +138,7 @@ struct Store {
   Span span = Span::element;
   Fold column_fold = Fold::sum;
   bool may_collide = false;  ///< Other threads may store to the same address.
+  std::int32_t line = 0;     ///< In the description.
 };
 
 /// Its value, its mask and the Lookups in its address.

@@ -163,6 +163,7 @@ class PushDown {
     const NodeId user = std::exchange(node_, id);
     const ValueId result = fresh_value(std::get<Indices>(key), mask);
     node_ = user;
+    if (!graph_[id].name.empty() && formula_[result].node != id) formula_.alias(result, id);
     draft_.known_.emplace(std::move(key), result);
     return result;
   }
@@ -391,9 +392,11 @@ class PushDown {
 };
 
 bool Draft::add(const Root& root, const Setting& setting) {
-  const std::optional<Store> store = PushDown(*this, setting, root).store();
-  if (store) piece.stores.push_back(*store);
-  return store.has_value();
+  std::optional<Store> store = PushDown(*this, setting, root).store();
+  if (!store) return false;
+  store->line = setting.graph[root.node].where.line;
+  piece.stores.push_back(std::move(*store));
+  return true;
 }
 
 }  // namespace fuseplan

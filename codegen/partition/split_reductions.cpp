@@ -33,15 +33,19 @@ class Splitter {
     for (Node node : old_.nodes) {
       for_each_operand(node.form, [&](NodeId& operand) { operand = moved[operand]; });
       where_ = node.where;
+      label_ = node.name.empty() ? node.hint : node.name;
+      const NodeId first = graph_.size();
       NodeId id = 0;
       if (const auto* reduce = std::get_if<Reduce>(&node.form)) {
         id = split(*reduce);
+        if (id > first && node.hint.empty()) node.hint = fmt::format("whole_{}", show(reduce->fold));
       } else if (const auto* scan = std::get_if<Scan>(&node.form)) {
         id = split(*scan);
       } else {
         id = graph_.add(node);
       }
       if (graph_[id].name.empty()) graph_.nodes[id].name = node.name;
+      if (graph_[id].hint.empty()) graph_.nodes[id].hint = node.hint;
       moved.push_back(id);
     }
     for (Output& result : graph_.results) result.value = moved[result.value];
@@ -85,7 +89,9 @@ class Splitter {
     for (const std::int32_t axis : axes) shape[axis] = 1;
     if (segment != 0) shape[axes[0]] = ceil_divide(length, segment);
     const bool finds = fold == Fold::argmax || fold == Fold::argmin;
-    return reductions_[form] = add(form, finds ? DType::i64 : graph_[input].dtype, shape);
+    const NodeId id = add(form, finds ? DType::i64 : graph_[input].dtype, shape);
+    if (segment != 0) graph_.nodes[id].hint = fmt::format("partial_{}", label_.empty() ? show(fold) : label_);
+    return reductions_[form] = id;
   }
 
   NodeId compute(Op op, NodeId a, NodeId b) {
@@ -159,6 +165,7 @@ class Splitter {
   Oracle& oracle_;
   Graph graph_;
   Location where_;
+  std::string label_;
   std::vector<Shape> row_shapes_;
   std::map<Reduce, NodeId> reductions_;
 };

@@ -30,13 +30,16 @@ int power_of_two_below(std::int64_t value) {
 class RowScheduler {
  public:
   explicit RowScheduler(const Survey& survey)
-      : survey_(survey), piece_(survey.piece), frame_(survey.frame), oracle_(survey.oracle) {}
+      : survey_(survey),
+        piece_(survey.piece),
+        frame_(survey.frame),
+        oracle_(survey.oracle),
+        placed_(place_sweeps(piece_, survey.buffers)) {}
 
   Schedule run() && {
     schedule_.layout = Layout::rows;
     schedule_.elements = survey_.elements(frame_.swept);
-    schedule_.sweeps = arrange_sweeps(piece_, survey_.buffers, keep_in_registers_above);
-    schedule_.blocked = schedule_.sweeps.has_scan;
+    schedule_.blocked = placed_.has_scan;
     lanes_ = choose_lanes();
     schedule_.tail = !oracle_.multiple(frame_.length, lanes_);
     schedule_.walk = schedule_.elements.in_vectors({column_coordinate, frame_.length}, step_coordinate, lanes_);
@@ -65,10 +68,8 @@ class RowScheduler {
   bool hold_in_registers() {
     if (schedule_.blocked || frame_.segment != 0) return false;
     // Single elements take a register whatever their type, so they may as well be kept in their last form.
-    if (lanes_ == 1) {
-      schedule_.sweeps = arrange_sweeps(piece_, survey_.buffers, 0);
-      choose_staging();
-    }
+    schedule_.sweeps = find_reuse(piece_, placed_, lanes_ == 1 ? 0 : keep_in_registers_above);
+    if (lanes_ == 1) choose_staging();
     const Sweeps& sweeps = schedule_.sweeps;
     const int bytes = std::max(sweeps.peak_bytes, lanes_ == 1 ? 4 * static_cast<int>(sweeps.streams.size()) : 1);
     // What a run of rows does for each row is shared by more elements if a thread takes more.
@@ -115,7 +116,7 @@ class RowScheduler {
 
   /// Leaves the sweeps as loops, with the row in shared memory, spread over a cluster if it is long.
   void hold_in_shared_memory() {
-    schedule_.sweeps = arrange_sweeps(piece_, survey_.buffers, keep_in_shared_above);
+    schedule_.sweeps = find_reuse(piece_, placed_, keep_in_shared_above);
     choose_staging();
     keep_unstaged();
     const auto length = oracle_.bucket(schedule_.segment, length_classes(false));
@@ -217,6 +218,7 @@ class RowScheduler {
   const Piece& piece_;
   const Frame& frame_;
   Oracle& oracle_;
+  Sweeps placed_;
   Schedule schedule_;
   int lanes_ = 1;
 };

@@ -83,7 +83,7 @@ class Reuse {
 
 }  // namespace
 
-Sweeps arrange_sweeps(const Piece& piece, std::span<const Buffer> buffers, int keep_above) {
+Sweeps place_sweeps(const Piece& piece, std::span<const Buffer> buffers) {
   const Formula& formula = piece.formula;
   const std::vector<bool> used = piece.used_by(piece.stores);
   Sweeps sweeps;
@@ -105,7 +105,12 @@ Sweeps arrange_sweeps(const Piece& piece, std::span<const Buffer> buffers, int k
     (buffers[piece.stores[at].buffer].updated ? updates : sweep.stores).push_back(at);
   }
   for (const std::size_t at : updates) sweeps.passes.back().stores.push_back(at);
+  return sweeps;
+}
 
+Sweeps find_reuse(const Piece& piece, Sweeps placed, int keep_above) {
+  const Formula& formula = piece.formula;
+  Sweeps sweeps = std::move(placed);
   Reuse reuse(piece, sweeps, keep_above);
   for (int number = 0; number < std::ssize(sweeps.passes); ++number) {
     for (const ValueId fold : sweeps.passes[number].folds) {
@@ -121,6 +126,10 @@ Sweeps arrange_sweeps(const Piece& piece, std::span<const Buffer> buffers, int k
   }
   sweeps.peak_bytes = reuse.peak_bytes();
   return sweeps;
+}
+
+Sweeps arrange_sweeps(const Piece& piece, std::span<const Buffer> buffers, int keep_above) {
+  return find_reuse(piece, place_sweeps(piece, buffers), keep_above);
 }
 
 }  // namespace fuseplan

@@ -20,8 +20,14 @@ struct Sweeps {
   bool has_scan = false;
 };
 
-/// Puts each fold and store in the first sweep that can do it, but updates in place in the last. A value that a later
-/// sweep needs is kept if it costs more than `keep_above` instructions to compute again.
+/// Puts each fold and store in the first sweep that can do it, but updates in place in the last.
+[[nodiscard]] Sweeps place_sweeps(const Piece& piece, std::span<const Buffer> buffers);
+
+/// Finds what the `placed` sweeps load and keep. A value that a later sweep needs is kept if it costs more than
+/// `keep_above` instructions to compute again.
+[[nodiscard]] Sweeps find_reuse(const Piece& piece, Sweeps placed, int keep_above);
+
+/// Both of these.
 [[nodiscard]] Sweeps arrange_sweeps(const Piece& piece, std::span<const Buffer> buffers, int keep_above);
 
 }  // namespace fuseplan

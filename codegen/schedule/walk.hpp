@@ -9,12 +9,13 @@ namespace fuseplan {
 /// The coordinates that a schedule puts in place of a frame's axes.
 enum ScheduleCoordinate : std::int32_t {  // NOLINT(performance-enum-size): they are Coordinate ids
   row_coordinate = first_schedule_coordinate,
-  column_coordinate,  ///< An element of a row.
-  step_coordinate,    ///< A vector of elements.
-  slot_coordinate,    ///< A pass of an unrolled sweep.
-  lane_coordinate,    ///< An element of a vector.
-  group_coordinate,   ///< The threads that share a row, or a run of rows.
-  member_coordinate,  ///< A thread within its group.
+  column_coordinate,    ///< An element of a row.
+  step_coordinate,      ///< A vector of elements.
+  slot_coordinate,      ///< A pass of an unrolled sweep.
+  lane_coordinate,      ///< An element of a vector.
+  group_coordinate,     ///< The threads that share a row, or a run of rows.
+  in_block_coordinate,  ///< A group within its block.
+  member_coordinate,    ///< A thread within its group.
   block_coordinate,
   thread_coordinate,
   cross_coordinate,  ///< An element along a tile's other side.

@@ -28,6 +28,8 @@ Oracle::Facts* Oracle::facts_of(const DimExpr& subject) {
 bool Oracle::equal(const DimExpr& a, const DimExpr& b) {
   if (a == b) return true;
   if (!example_ || (a - b).as_constant()) return false;
+  const auto mirrored = positions_.find(b);
+  if (mirrored != positions_.end() && std::ranges::count(facts_[mirrored->second].equal_to, a) > 0) return true;
   Facts* facts = facts_of(a);
   const auto other = evaluate(b, *example_);
   if (facts == nullptr || !other) return false;

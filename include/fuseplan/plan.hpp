@@ -54,6 +54,8 @@ struct Plan {
   std::vector<WorkspaceBuffer> workspace;
   DimExpr workspace_bytes;
   std::string source;
+  /// For each line of `source`, from the first, the line of the description that it comes from, or 0.
+  std::vector<std::int32_t> source_lines;
 };
 
 /// Workspace buffers begin at multiples of this, and so must the workspace.
