@@ -5,6 +5,7 @@ test(
     'arguments_test.cpp',
     'dim_expr_test.cpp',
     'plan_test.cpp',
+    'source_test.cpp',
     dependencies: fusions_dep,
     override_options: test_options,
   ),
