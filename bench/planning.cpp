@@ -5,19 +5,19 @@
 
 #include <set>
 
-#include "cli/files.hpp"
 #include "cli/subject.hpp"
 #include "codegen/pipeline.hpp"
+#include "runtime/files.hpp"
 
 namespace fuseplan {
 namespace {
 
 Result<Plan> plan_from_text(const std::string& text, const Options& options, const Target& target) {
-  BOOST_OUTCOME_TRY(const Description description, describe(options, text));
-  BOOST_OUTCOME_TRY(const Subject subject, load_subject(description, options));
-  BOOST_OUTCOME_TRY(const Arguments arguments, example_launch(subject.graph, options));
-  BOOST_OUTCOME_TRY(const Bindings bindings, example_bindings(subject.graph, arguments));
-  return make_plan(subject.graph, target, bindings);
+  BOOST_OUTCOME_TRY(const Fusion fusion, Fusion::parse(text, options.fusion));
+  BOOST_OUTCOME_TRY(const Instance* instance, choose_instance(fusion, options));
+  BOOST_OUTCOME_TRY(const Arguments named, example_launch(instance->graph, options));
+  BOOST_OUTCOME_TRY(const std::vector<Operand> arguments, fusion.in_order(named));
+  return fusion.plan(target, arguments);
 }
 
 template <class Work>

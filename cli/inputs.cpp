@@ -2,10 +2,9 @@
 
 #include <algorithm>
 
-#include "cli/files.hpp"
 #include "cli/tensor_files.hpp"
-#include "codegen/graph/match_shapes.hpp"
-#include "codegen/language/declared.hpp"
+#include "codegen/call/match_shapes.hpp"
+#include "runtime/files.hpp"
 
 namespace fuseplan {
 namespace {
@@ -24,8 +23,9 @@ Arguments Inputs::arguments() const {
   return all;
 }
 
-Result<Inputs> read_inputs(const Description& description, const Options& options) {
-  const DeclaredParameters declared = declared_parameters(description.module, description.fusion);
+Result<Inputs> read_inputs(const Fusion& fusion, const Options& options) {
+  std::map<std::string, std::optional<DType>, std::less<>> declared;
+  for (const ParameterInfo& parameter : fusion.parameters()) declared[parameter.name] = parameter.dtype;
   Inputs inputs;
   const auto claim = [&](const std::string& name) -> Result<void> {
     if (inputs.tensors.contains(name) || inputs.numbers.contains(name)) return usage_error("{} is given twice", name);

@@ -66,6 +66,11 @@ void add_commands(CLI::App& app, Options& options) {
                   "examples/rows.fuse --fusion add_rms_norm --dims M=32768,H=4096");
   profile->add_flag("--json", options.json, "Print JSON");
   add_device(profile, "cuda insists on times, and sim leaves them out");
+
+  CLI::App* cache = app.add_subcommand("cache", "Show or empty the cache of compiled kernels");
+  cache->footer("Example:\n  fuseplan cache info");
+  cache->callback([&options] { options.command = "cache"; });
+  cache->add_option("ACTION", options.action, "What to do")->check(CLI::IsMember({"info", "clear"}))->required();
 }
 
 }  // namespace

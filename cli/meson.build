@@ -1,7 +1,6 @@
 cli_lib = static_library(
   'fuseplan_cli',
   'commands.cpp',
-  'files.cpp',
   'inputs.cpp',
   'npy.cpp',
   'safetensors.cpp',

@@ -8,6 +8,7 @@ namespace fuseplan {
 /// The command line, as it was typed.
 struct Options {
   std::string command;
+  std::string action;  ///< Of `cache`.
   std::string file;
   std::string fusion;
   std::string arch;

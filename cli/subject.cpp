@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <charconv>
 
-#include "codegen/graph/match_shapes.hpp"
-#include "codegen/graph/simplify.hpp"
-#include "runtime/device.hpp"
+#include "codegen/call/match_shapes.hpp"
+#include "runtime/device_state.hpp"
 
 namespace fuseplan {
 namespace {
@@ -116,21 +115,13 @@ Result<Dims> parse_dims(const Options& options) {
   return dims;
 }
 
-Result<Description> describe(const Options& options, std::string_view text) {
-  BOOST_OUTCOME_TRY(Module module, parse(text));
-  BOOST_OUTCOME_TRY(std::string fusion, choose_fusion(module, options.fusion));
-  return Description{std::move(module), std::move(fusion)};
-}
-
-Result<Subject> load_subject(const Description& description, const Options& options, const HostTensors& known) {
+Result<const Instance*> choose_instance(const Fusion& fusion, const Options& options, const HostTensors& known) {
   BOOST_OUTCOME_TRY(const TensorViews likes, parse_likes(options));
   TensorForms forms;
   for (const auto& [name, tensor] : known) forms[name] = {tensor.dtype, static_cast<int>(tensor.shape.size())};
   for (const auto& [name, like] : likes)
     forms.emplace(name, TensorForm{like.dtype, static_cast<int>(like.shape.size())});
-  BOOST_OUTCOME_TRY(Graph elaborated, elaborate(description.module, description.fusion, forms));
-  Graph graph = simplify(elaborated);
-  return Subject{std::move(elaborated), std::move(graph)};
+  return fusion.state().instance_for(forms);
 }
 
 Result<Arguments> example_launch(const Graph& graph, const Options& options, const Arguments& known) {
@@ -152,6 +143,10 @@ Result<Arguments> example_launch(const Graph& graph, const Options& options, con
     return input_error("--dims gives {}={}, but the other arguments make it {}", name, value, show(actual, dtype));
   }
   return arguments;
+}
+
+CompileOptions compile_options(const Options& options) {
+  return {.general = options.general, .cache = options.no_cache ? Cache::none() : Cache::shared()};
 }
 
 Result<Target> choose_target(const Options& options) {

@@ -92,6 +92,9 @@ struct Driver {
 
   /// Says more about the call that failed last than its status can. May be null.
   std::string (*last_fault)() = nullptr;
+
+  /// Lets kernels use a range of the host's memory while what it gives lives. Only the simulator has it.
+  std::shared_ptr<void> (*lend)(std::uint64_t address, std::size_t bytes, bool writable) = nullptr;
 };
 
 /// The installed driver, initialized and with at least one GPU. It is loaded once and stays for the process's life.

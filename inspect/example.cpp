@@ -6,7 +6,6 @@
 #include <numeric>
 #include <random>
 
-#include "codegen/graph/match_shapes.hpp"
 #include "codegen/graph/ops.hpp"
 
 namespace fuseplan {
@@ -129,13 +128,6 @@ Result<Arguments> example_arguments(const Graph& graph, const Dims& dims) {
     if (arguments && is_moderate(graph, arguments.value())) return arguments;
   }
   return arguments_with(graph, dims, 64);
-}
-
-Result<Bindings> example_bindings(const Graph& graph, const Arguments& arguments) {
-  BOOST_OUTCOME_TRY(Bindings bindings, match_shapes(graph, arguments));
-  BOOST_OUTCOME_TRY(const TensorViews results, result_forms(graph, bindings));
-  bind_layouts(arguments, results, bindings);
-  return bindings;
 }
 
 Result<HostTensor> random_tensor(const Graph& graph, const Bindings& bindings, std::string_view name,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen/plan/bind.hpp"
+#include "codegen/call/match_shapes.hpp"
 
 namespace fuseplan {
 
@@ -10,9 +10,6 @@ using Dims = std::map<std::string, std::int64_t, std::less<>>;
 /// Arguments for a launch with these `dims`, whose tensors are contiguous and have no address. A symbol that is not
 /// given is made large and round; a number with no default is 1.
 [[nodiscard]] Result<Arguments> example_arguments(const Graph& graph, const Dims& dims);
-
-/// The bindings of such a launch, with every tensor aligned.
-[[nodiscard]] Result<Bindings> example_bindings(const Graph& graph, const Arguments& arguments);
 
 /// Random values for the tensor parameter `name`: normal floats (log-normal where a root or logarithm takes them),
 /// mostly true bools, and integers that are valid wherever they are used as indices. Only its first `most_elements` are

@@ -5,7 +5,6 @@ inspect_lib = static_library(
   'fewest_bytes.cpp',
   'json.cpp',
   'profile.cpp',
-  'simulated.cpp',
   'tables.cpp',
   dependencies: [runtime_dep, simulator_dep, json_dep],
 )

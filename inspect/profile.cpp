@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
-#include "codegen/graph/match_shapes.hpp"
+#include "codegen/call/match_shapes.hpp"
 #include "inspect/example.hpp"
 #include "inspect/fewest_bytes.hpp"
-#include "inspect/simulated.hpp"
+#include "runtime/executable_state.hpp"
 #include "simulator/simulator.hpp"
 
 namespace fuseplan {
@@ -14,35 +14,42 @@ namespace {
 
 /// A launch on tensors of its own.
 struct Trial {
-  std::vector<DeviceMemory> memory;
-  PreparedLaunch launch;
+  std::vector<std::shared_ptr<void>> memory;
+  std::uint64_t workspace = 0;
+  Plan plan;
+  Bindings bindings;
+  BoundLaunch launch;
 };
 
 /// Repeats a run of random values over the first `filled` bytes of each input. The simulator's sample of blocks seldom
 /// reads further, and its untouched memory is zeros that cost nothing.
-Result<Trial> set_up(Executable& executable, Arguments arguments, std::int64_t filled) {
+Result<Trial> set_up(const Executable& executable, Arguments arguments, std::int64_t filled) {
   constexpr std::int64_t random_elements = 65521;
   const Device& device = executable.device();
-  const Driver& driver = device.driver();
+  const Driver& driver = device.state().driver;
+  const Fusion& fusion = executable.fusion();
   Trial trial;
-  BOOST_OUTCOME_TRY(const Bindings bindings, match_shapes(executable.graph(), arguments));
-  BOOST_OUTCOME_TRY(TensorViews results, result_forms(executable.graph(), bindings));
-  const auto allocate = [&](TensorView& tensor) -> Result<std::int64_t> {
-    BOOST_OUTCOME_TRY(const std::int64_t bytes, byte_size(tensor.dtype, tensor.shape));
-    BOOST_OUTCOME_TRY(trial.memory.emplace_back(), device.allocate(bytes));
-    tensor.address = trial.memory.back().address();
+  BOOST_OUTCOME_TRY(const std::vector<Operand> example, fusion.in_order(arguments));
+  BOOST_OUTCOME_TRY(const Instance* instance, fusion.state().instance_for(example));
+  BOOST_OUTCOME_TRY(const Bindings bindings, fusion.bind(example));
+  BOOST_OUTCOME_TRY(const ResultForms forms, fusion.result_forms(example));
+  const auto allocate = [&](std::uint64_t& address, const Result<std::int64_t>& bytes) -> Result<std::int64_t> {
+    BOOST_OUTCOME_TRY(bytes);
+    BOOST_OUTCOME_TRY(DeviceMemory memory, device.allocate(bytes.value()));
+    address = memory.address;
+    trial.memory.push_back(std::move(memory.owner));
     return bytes;
   };
-  for (auto& [name, result] : results) {
-    BOOST_OUTCOME_TRY(allocate(result));
+  std::vector<TensorView> results;
+  for (const auto& [name, dtype, shape] : forms) {
+    BOOST_OUTCOME_TRY(allocate(results.emplace_back(TensorView{0, dtype, shape}).address, byte_size(dtype, shape)));
   }
   for (auto& [name, argument] : arguments) {
     auto* tensor = std::get_if<TensorView>(&argument);
     if (tensor == nullptr) continue;
-    BOOST_OUTCOME_TRY(const std::int64_t bytes, allocate(*tensor));
+    BOOST_OUTCOME_TRY(const std::int64_t bytes, allocate(tensor->address, byte_size(tensor->dtype, tensor->shape)));
     if (bytes == 0) continue;
-    BOOST_OUTCOME_TRY(const HostTensor run,
-                      random_tensor(executable.graph(), bindings, name, *tensor, random_elements));
+    BOOST_OUTCOME_TRY(const HostTensor run, random_tensor(instance->graph, bindings, name, *tensor, random_elements));
     BOOST_OUTCOME_TRY(
         check(driver, driver.memcpy_htod(tensor->address, run.data.data(), run.data.size()), "filling " + name));
     for (std::int64_t done = std::ssize(run.data); done < std::min(bytes, filled); done *= 2) {
@@ -51,21 +58,27 @@ Result<Trial> set_up(Executable& executable, Arguments arguments, std::int64_t f
                               "filling " + name));
     }
   }
-  BOOST_OUTCOME_TRY(trial.launch, executable.prepare(arguments, results));
+  Executable::State& state = *executable.state();
+  BOOST_OUTCOME_TRY(state.bind(trial.launch, fusion.in_order(arguments).value(),
+                               std::vector<Operand>(results.begin(), results.end())));
+  BOOST_OUTCOME_TRY(allocate(trial.workspace, trial.launch.packed.workspace_bytes));
+  trial.launch.variant->program().place_workspace(trial.workspace, trial.launch.packed);
+  trial.bindings = trial.launch.call.bindings();
+  BOOST_OUTCOME_TRY(trial.plan, fusion.state().plan(instance->graph, state.options.target.value(), trial.bindings));
   return trial;
 }
 
-Result<simulator::RangeCounters> count_blocks(const Executable& executable, const PreparedLaunch& launch,
-                                              std::size_t kernel, std::int64_t first, std::int64_t count) {
+Result<simulator::RangeCounters> count_blocks(const BoundLaunch& launch, std::size_t kernel, std::int64_t first,
+                                              std::int64_t count) {
   const simulator::Options before = simulator::options();
   simulator::set_options({.check_races = false,
                           .check_uninitialized = false,
                           .count = true,
                           .blocks = {{static_cast<std::uint64_t>(first), static_cast<std::uint64_t>(count)}}});
-  const Result<void> started = executable.start(launch, kernel);
+  const Result<void> started = DriverLaunch(*launch.variant, launch.packed, kernel).start(simulator::driver(), nullptr);
   simulator::set_options(before);
   BOOST_OUTCOME_TRY(started);
-  BOOST_OUTCOME_TRY(check(executable.device().driver(), executable.device().driver().ctx_synchronize(), "profiling"));
+  BOOST_OUTCOME_TRY(check(simulator::driver(), simulator::driver().ctx_synchronize(), "profiling"));
   return simulator::take_counters().back().ranges.front();
 }
 
@@ -104,21 +117,22 @@ void sum_up(const std::map<CUdeviceptr, Traffic>& traffic, const Target& target,
   if (big.stored > 0) profile.wide_stores = big.stored_wide / big.stored;
 }
 
-Result<KernelProfile> count_kernel(const Executable& executable, const PreparedLaunch& launch, std::size_t at) {
+Result<KernelProfile> count_kernel(const Trial& trial, std::size_t at) {
   // About a tenth of a second for each piece.
   constexpr std::uint64_t sample_instructions = 100'000'000;
-  const Plan& plan = launch.variant->plan;
+  const Plan& plan = trial.plan;
+  const BoundLaunch& launch = trial.launch;
   const Kernel& kernel = plan.kernels[at];
-  KernelProfile profile{kernel.name, resources_of(launch.variant->module, kernel.name)};
+  KernelProfile profile{kernel.name, resources_of(launch.variant->compiled->module, kernel.name)};
   std::map<CUdeviceptr, Traffic> traffic;
   for (const PieceSummary& piece : kernel.pieces) {
-    BOOST_OUTCOME_TRY(const std::int64_t blocks, evaluate(piece.blocks, launch.bindings));
+    BOOST_OUTCOME_TRY(const std::int64_t blocks, evaluate(piece.blocks, trial.bindings));
     const std::int64_t first = std::exchange(profile.blocks, profile.blocks + blocks);
     if (blocks == 0) continue;
-    BOOST_OUTCOME_TRY(const auto probe, count_blocks(executable, launch, at, first, 1));
+    BOOST_OUTCOME_TRY(const auto probe, count_blocks(launch, at, first, 1));
     const auto affordable =
         static_cast<std::int64_t>((sample_instructions / probe.thread_instructions + 2) * probe.blocks.count);
-    BOOST_OUTCOME_TRY(const auto sample, count_blocks(executable, launch, at, first, std::min(blocks, affordable)));
+    BOOST_OUTCOME_TRY(const auto sample, count_blocks(launch, at, first, std::min(blocks, affordable)));
     const double scale = static_cast<double>(blocks) / static_cast<double>(sample.blocks.count);
     profile.sampled_blocks += static_cast<std::int64_t>(sample.blocks.count);
     profile.instructions += scale * static_cast<double>(sample.thread_instructions);
@@ -154,14 +168,15 @@ Result<double> median_seconds(const Driver& driver, const std::function<Result<v
 
 }  // namespace
 
-Result<Profile> count_launch(const Graph& graph, const Target& target, const Arguments& arguments) {
+Result<Profile> count_launch(const Fusion& fusion, const Arguments& arguments, const CompileOptions& options) {
   constexpr std::int64_t filled = 16 << 20;
-  BOOST_OUTCOME_TRY(auto device, open_simulator(target));
-  Executable executable(graph, std::move(device), {.target = target});
+  BOOST_OUTCOME_TRY(const Device device, Device::simulate(options.target.value()));
+  const InContext scope(device.state());
+  const Executable executable(fusion, device, options);
   BOOST_OUTCOME_TRY(const Trial trial, set_up(executable, arguments, filled));
-  Profile profile{target, {}, fewest_bytes(graph, trial.launch.bindings)};
-  for (std::size_t at = 0; at < trial.launch.kernels.size(); ++at) {
-    BOOST_OUTCOME_TRY(KernelProfile kernel, count_kernel(executable, trial.launch, at));
+  Profile profile{trial.plan.target, {}, fewest_bytes(trial.launch.specialization->instance->graph, trial.bindings)};
+  for (std::size_t at = 0; at < trial.plan.kernels.size(); ++at) {
+    BOOST_OUTCOME_TRY(KernelProfile kernel, count_kernel(trial, at));
     profile.bytes += kernel.bytes_read + kernel.bytes_written;
     profile.instructions += kernel.instructions;
     profile.kernels.push_back(std::move(kernel));
@@ -169,23 +184,23 @@ Result<Profile> count_launch(const Graph& graph, const Target& target, const Arg
   return profile;
 }
 
-Result<void> time_launch(const Graph& graph, std::shared_ptr<Device> device, const Arguments& arguments,
-                         Profile& profile) {
-  const Driver& driver = device->driver();
-  Executable executable(graph, device);
+Result<void> time_launch(const Executable& executable, const Arguments& arguments, Profile& profile) {
+  const Device& device = executable.device();
+  const Driver& driver = device.state().driver;
+  const InContext scope(device.state());
   {
-    BOOST_OUTCOME_TRY(const Trial trial, set_up(executable, arguments, INT64_MAX));
-    BOOST_OUTCOME_TRY(profile.seconds, median_seconds(driver, [&] { return executable.start(trial.launch); }));
+    BOOST_OUTCOME_TRY(Trial trial, set_up(executable, arguments, INT64_MAX));
+    BOOST_OUTCOME_TRY(profile.seconds,
+                      median_seconds(driver, [&] { return trial.launch.start(driver, trial.workspace, nullptr); }));
   }
   const std::int64_t half = std::max<std::int64_t>(static_cast<std::int64_t>(profile.fewest_bytes) / 32 * 16, 16);
-  BOOST_OUTCOME_TRY(const DeviceMemory both, device->allocate(2 * half));
-  BOOST_OUTCOME_TRY(check(driver, driver.memset_d8(both.address(), 0x3c, half), "timing a copy"));
+  BOOST_OUTCOME_TRY(const DeviceMemory both, device.allocate(2 * half));
+  BOOST_OUTCOME_TRY(check(driver, driver.memset_d8(both.address, 0x3c, half), "timing a copy"));
   BOOST_OUTCOME_TRY(profile.copy_seconds, median_seconds(driver, [&] {
-                      return check(driver,
-                                   driver.memcpy_dtod_async(both.address() + half, both.address(), half, nullptr),
+                      return check(driver, driver.memcpy_dtod_async(both.address + half, both.address, half, nullptr),
                                    "timing a copy");
                     }));
-  profile.gpu = device->name();
+  profile.gpu = device.name();
   return success();
 }
 

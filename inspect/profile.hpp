@@ -1,6 +1,9 @@
 #pragma once
 
-#include "runtime/executable.hpp"
+#include <fuseplan/executable.hpp>
+
+#include "codegen/graph/graph.hpp"
+#include "runtime/nvrtc.hpp"
 
 namespace fuseplan {
 
@@ -27,14 +30,14 @@ struct Profile {
   double seconds = 0, copy_seconds = 0;  ///< For one launch, and for a device copy that moves `fewest_bytes`.
 };
 
-/// Counts what a launch with the shapes of `arguments` does, on the simulator.
+/// Counts what a launch with the shapes of `arguments` does, on the simulator. `options` must have a target.
 ///
 /// Bytes are the distinct 32-byte sectors read plus those written, with a sector counted again when a block reads it
 /// again after a barrier. A buffer under half of L2 counts at most once for each kernel.
-[[nodiscard]] Result<Profile> count_launch(const Graph& graph, const Target& target, const Arguments& arguments);
+[[nodiscard]] Result<Profile> count_launch(const Fusion& fusion, const Arguments& arguments,
+                                           const CompileOptions& options);
 
 /// Adds the median time of back-to-back launches on a real `device`.
-[[nodiscard]] Result<void> time_launch(const Graph& graph, std::shared_ptr<Device> device, const Arguments& arguments,
-                                       Profile& profile);
+[[nodiscard]] Result<void> time_launch(const Executable& executable, const Arguments& arguments, Profile& profile);
 
 }  // namespace fuseplan

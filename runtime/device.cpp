@@ -1,15 +1,41 @@
-#include "runtime/device.hpp"
-
+#include <algorithm>
 #include <array>
-#include <atomic>
+
+#include "runtime/device_state.hpp"
 
 namespace fuseplan {
+namespace {
 
-DeviceMemory::DeviceMemory(const Driver& driver, CUdeviceptr address)
-    : address_(new CUdeviceptr(address), [&driver](const CUdeviceptr* held) {
-        driver.mem_free(*held);
-        delete held;
-      }) {}
+constexpr std::size_t words_per_page = 1024;
+
+/// A pool that keeps what is freed to it. The driver's default one gives it back at each synchronization.
+Result<void> make_pool(Device::State& device) {
+  const Driver& driver = device.driver;
+  int supported = 0;
+  driver.device_get_attribute(&supported, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, device.handle);
+  if (supported == 0) return success();
+  CUmemPoolProps properties{};
+  properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
+  properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, device.handle};
+  BOOST_OUTCOME_TRY(check(driver, driver.mem_pool_create(&device.pool, &properties), "making a memory pool"));
+  cuuint64_t kept = UINT64_MAX;
+  return check(driver, driver.mem_pool_set_attribute(device.pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept),
+               "making a memory pool");
+}
+
+Result<void> read_device(Device::State& device) {
+  const Driver& driver = device.driver;
+  const BesideCapture scope(device);
+  BOOST_OUTCOME_TRY(check(driver, driver.ctx_get_device(&device.handle), "entering the CUDA context"));
+  BOOST_OUTCOME_TRY(device.target, read_target(driver, device.handle));
+  std::array<char, 256> name{};
+  BOOST_OUTCOME_TRY(
+      check(driver, driver.device_get_name(name.data(), name.size(), device.handle), "reading the GPU's name"));
+  device.name = name.data();
+  return make_pool(device);
+}
+
+}  // namespace
 
 Result<Target> read_target(const Driver& driver, int ordinal) {
   CUdevice handle = 0;
@@ -39,66 +65,90 @@ Result<Target> read_target(const Driver& driver, int ordinal) {
   return target;
 }
 
-Result<std::shared_ptr<Device>> Device::open(const Driver& driver, int ordinal) {
+Result<void> StatusWord::check() const {
+  const std::int32_t found = is_set() ? std::atomic_ref(*line).exchange(0) : 0;
+  if (found == 0) return success();
+  return Error{
+      "an index is out of range; that element read as 0 or was not written", ErrorKind::input, {found, 1}, source};
+}
+
+Result<const StatusWord*> Device::State::status_word(const std::shared_ptr<const Source>& source) {
+  const std::scoped_lock lock(mutex);
+  const auto known = std::ranges::find_if(status_words, [&](const StatusWord& word) {
+    return word.source->file == source->file && word.source->text == source->text;
+  });
+  if (known != status_words.end()) return &*known;
+  if (status_words.size() == status_pages.size() * words_per_page) {
+    void* page = nullptr;
+    BOOST_OUTCOME_TRY(fuseplan::check(
+        driver, driver.mem_host_alloc(&page, words_per_page * sizeof(std::int32_t), CU_MEMHOSTALLOC_DEVICEMAP),
+        "allocating the status word"));
+    status_pages.push_back(page);
+  }
+  CUdeviceptr base = 0;
+  BOOST_OUTCOME_TRY(fuseplan::check(driver, driver.mem_host_get_device_pointer(&base, status_pages.back(), 0),
+                                    "mapping the status word"));
+  const std::size_t at = status_words.size() % words_per_page;
+  auto* line = new (static_cast<std::int32_t*>(status_pages.back()) + at) std::int32_t(0);
+  return &status_words.emplace_back(StatusWord{line, base + at * sizeof(std::int32_t), source});
+}
+
+Device::State::~State() {
+  {
+    const BesideCapture scope(*this);
+    for (void* page : status_pages) driver.mem_free_host(page);
+    if (pool != nullptr) driver.mem_pool_destroy(pool);
+  }
+  if (is_primary) driver.primary_ctx_release(handle);
+}
+
+Result<Device> Device::open(int ordinal) {
+  BOOST_OUTCOME_TRY(const Driver* driver, load_cuda_driver());
+  return open(*driver, ordinal);
+}
+
+Result<Device> Device::adopt(CUcontext context) {
+  BOOST_OUTCOME_TRY(const Driver* driver, load_cuda_driver());
+  return adopt(*driver, context);
+}
+
+Result<Device> Device::open(const Driver& driver, int ordinal) {
   CUdevice handle = 0;
   CUcontext context = nullptr;
-  BOOST_OUTCOME_TRY(check(driver, driver.init(0), "starting the driver"));
-  BOOST_OUTCOME_TRY(check(driver, driver.device_get(&handle, ordinal), fmt::format("opening GPU {}", ordinal)));
-  BOOST_OUTCOME_TRY(check(driver, driver.primary_ctx_retain(&context, handle), "creating a CUDA context"));
-  std::shared_ptr<Device> device(new Device(driver, handle));
-  BOOST_OUTCOME_TRY(check(driver, driver.ctx_set_current(context), "entering the CUDA context"));
-  BOOST_OUTCOME_TRY(device->target_, read_target(driver, ordinal));
-  std::array<char, 256> name{};
-  BOOST_OUTCOME_TRY(check(driver, driver.device_get_name(name.data(), name.size(), handle), "reading the GPU's name"));
-  device->name_ = name.data();
-  void* status = nullptr;
-  BOOST_OUTCOME_TRY(check(driver, driver.mem_host_alloc(&status, sizeof(std::int32_t), CU_MEMHOSTALLOC_DEVICEMAP),
-                          "allocating the status word"));
-  device->status_ = new (status) std::int32_t(0);
-  BOOST_OUTCOME_TRY(check(driver, driver.mem_host_get_device_pointer(&device->status_address_, status, 0),
-                          "mapping the status word"));
-  return device;
-}
-
-Device::~Device() {
-  if (status_ != nullptr) driver_.mem_free_host(status_);
-  driver_.primary_ctx_release(handle_);
-}
-
-Result<DeviceMemory> Device::allocate(std::int64_t bytes) const {
-  if (bytes == 0) return DeviceMemory();
-  CUdeviceptr address = 0;
+  BOOST_OUTCOME_TRY(fuseplan::check(driver, driver.init(0), "starting the driver"));
   BOOST_OUTCOME_TRY(
-      check(driver_, driver_.mem_alloc(&address, bytes), fmt::format("allocating {} bytes on the GPU", bytes)));
-  return DeviceMemory(driver_, address);
+      fuseplan::check(driver, driver.device_get(&handle, ordinal), fmt::format("opening GPU {}", ordinal)));
+  BOOST_OUTCOME_TRY(fuseplan::check(driver, driver.primary_ctx_retain(&context, handle), "creating a CUDA context"));
+  auto state = std::make_shared<State>(driver, context, true);
+  state->handle = handle;
+  BOOST_OUTCOME_TRY(read_device(*state));
+  return Device(std::move(state));
 }
 
-Result<DeviceMemory> Device::upload(const HostTensor& tensor) const {
-  BOOST_OUTCOME_TRY(DeviceMemory memory, allocate(std::ssize(tensor.data)));
-  if (tensor.data.empty()) return memory;
-  BOOST_OUTCOME_TRY(check(driver_, driver_.memcpy_htod(memory.address(), tensor.data.data(), tensor.data.size()),
-                          "copying to the GPU"));
-  return memory;
+Result<Device> Device::adopt(const Driver& driver, CUcontext context) {
+  if (context == nullptr) driver.ctx_get_current(&context);
+  if (context == nullptr) return usage_error("no CUDA context is current on this thread; use Device::open");
+  auto state = std::make_shared<State>(driver, context, false);
+  BOOST_OUTCOME_TRY(read_device(*state));
+  return Device(std::move(state));
 }
 
-Result<HostTensor> Device::download(const TensorView& tensor) const {
-  BOOST_OUTCOME_TRY(HostTensor copy, HostTensor::allocate(tensor.dtype, tensor.shape));
-  if (copy.data.empty()) return copy;
-  BOOST_OUTCOME_TRY(
-      check(driver_, driver_.memcpy_dtoh(copy.data.data(), tensor.address, copy.data.size()), "copying from the GPU"));
-  return copy;
-}
+const Target& Device::target() const { return state_->target; }
+const std::string& Device::name() const { return state_->name; }
+int Device::ordinal() const { return state_->handle; }
 
-Result<void> Device::check_indices() const {
-  const std::atomic_ref status(*status_);
-  const std::int32_t line = status.load(std::memory_order_relaxed) == 0 ? 0 : status.exchange(0);
-  if (line == 0) return success();
-  return input_error("an index is out of range; that element read as 0 or was not written").at({line, 1});
+Result<void> Device::check() const {
+  const std::scoped_lock lock(state_->mutex);
+  for (const StatusWord& word : state_->status_words) {
+    BOOST_OUTCOME_TRY(word.check());
+  }
+  return success();
 }
 
 Result<void> Device::synchronize() const {
-  BOOST_OUTCOME_TRY(check(driver_, driver_.ctx_synchronize(), "running kernels"));
-  return check_indices();
+  const InContext scope(*state_);
+  BOOST_OUTCOME_TRY(fuseplan::check(state_->driver, state_->driver.ctx_synchronize(), "running kernels"));
+  return check();
 }
 
 }  // namespace fuseplan

@@ -1,13 +1,18 @@
 #include "runtime/nvrtc.hpp"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <nvrtc.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cstdlib>
+#include <optional>
 #include <utility>
+
+#include "runtime/files.hpp"
 
 namespace fuseplan {
 namespace {
@@ -52,37 +57,59 @@ constexpr std::array standard_options{
     VersionedOption{"--no-cache", {12, 9}},
 };
 
-std::string environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
+/// The file that the system's loader takes `name` for.
+std::optional<std::string> on_loader_path(const char* name) {
+  void* library = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
+  link_map* loaded = nullptr;
+  if (library == nullptr || dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&loaded)) != 0) return std::nullopt;
+  return loaded->l_name;
 }
 
-std::vector<std::string> candidate_libraries() {
+Result<std::string> find_library() {
+  if (const std::string chosen = environment("FUSEPLAN_NVRTC"); !chosen.empty()) {
+    if (chosen.find('/') != std::string::npos && access(chosen.c_str(), R_OK) == 0) return chosen;
+    if (auto path = on_loader_path(chosen.c_str())) return std::move(*path);
+    return environment_error("FUSEPLAN_NVRTC does not name a library that can be loaded: {}", dlerror());
+  }
   // NVIDIA's wheels hold no unversioned name.
-  const std::array<std::string, 2> names{"libnvrtc.so.13", "libnvrtc.so.12"};
-  std::vector<std::string> paths;
+  constexpr std::array names{"libnvrtc.so.13", "libnvrtc.so.12"};
   for (const std::string& root : {environment("CUDA_HOME"), std::string(FUSEPLAN_CUDA_ROOT), {"/usr/local/cuda"}}) {
-    if (root.empty()) continue;
     for (const char* folder : {"lib64", "lib"}) {
-      for (const std::string& name : names) paths.push_back(fmt::format("{}/{}/{}", root, folder, name));
+      for (const char* name : names) {
+        std::string path = fmt::format("{}/{}/{}", root, folder, name);
+        if (!root.empty() && access(path.c_str(), R_OK) == 0) return path;
+      }
     }
   }
   // The loader's path comes last, since a distribution's own NVRTC is often older than the one that was asked for.
-  paths.insert(paths.end(), names.begin(), names.end());
-  return paths;
-}
-
-Result<void*> open_library() {
-  if (const std::string chosen = environment("FUSEPLAN_NVRTC"); !chosen.empty()) {
-    if (void* library = dlopen(chosen.c_str(), RTLD_LAZY | RTLD_LOCAL)) return library;
-    return environment_error("FUSEPLAN_NVRTC does not name a library that can be loaded: {}", dlerror());
-  }
-  for (const std::string& path : candidate_libraries()) {
-    if (void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL)) return library;
+  for (const char* name : names) {
+    if (auto path = on_loader_path(name)) return std::move(*path);
   }
   return environment_error(
       "NVRTC (libnvrtc.so.13 or libnvrtc.so.12) was not found; install the CUDA Toolkit and set CUDA_HOME to it, "
       "or set FUSEPLAN_NVRTC to the library's path");
+}
+
+const Result<std::string>& library_path() {
+  static const Result<std::string> path = find_library();
+  return path;
+}
+
+Result<void*> open_library() {
+  BOOST_OUTCOME_TRY(const std::string& path, library_path());
+  if (void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL)) return library;
+  return environment_error("NVRTC can't be loaded: {}; set FUSEPLAN_NVRTC to a library that can", dlerror());
+}
+
+/// The size, and the first page, whose tables have the size of each segment and whose notes have any build id.
+Result<std::string> read_build() {
+  BOOST_OUTCOME_TRY(const std::string& path, library_path());
+  const File file(std::fopen(path.c_str(), "rb"), std::fclose);
+  std::string page(4096, '\0');
+  if (!file || std::fread(page.data(), 1, page.size(), file.get()) == 0 || std::fseek(file.get(), 0, SEEK_END) != 0) {
+    return environment_error("NVRTC can't be read from {}", path);
+  }
+  return page + std::to_string(std::ftell(file.get()));
 }
 
 /// NVRTC asks for its builtins by bare name, which fails outside the loader's path unless they are loaded already.
@@ -193,6 +220,7 @@ Result<CompiledModule> compile_program(const Nvrtc& nvrtc, nvrtcProgram program,
   if (status == NVRTC_ERROR_BUILTIN_OPERATION_FAILURE || status == NVRTC_ERROR_OUT_OF_MEMORY) {
     return environment_error("NVRTC cannot run: {}\n{}", nvrtc.error_string(status), log);
   }
+  if (status == NVRTC_ERROR_INVALID_OPTION) return usage_error("NVRTC refuses an option: {}", log);
   if (status != NVRTC_SUCCESS) {
     return internal_error("NVRTC failed to compile for sm_{}: {}\n{}", architecture, nvrtc.error_string(status), log);
   }
@@ -227,6 +255,11 @@ const KernelResources& resources_of(const CompiledModule& module, std::string_vi
 Result<std::vector<int>> supported_architectures() {
   BOOST_OUTCOME_TRY(const Nvrtc* nvrtc, load_nvrtc());
   return nvrtc->architectures;
+}
+
+Result<std::string> nvrtc_build() {
+  static const Result<std::string> build = read_build();
+  return build;
 }
 
 Result<NvrtcVersion> nvrtc_version() {

@@ -1,30 +1,28 @@
 #pragma once
 
 #include <cstdint>
+#include <fuseplan/adt/record.hpp>
 #include <fuseplan/adt/result.hpp>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-// NVRTC is loaded by the first of these calls. Any thread may make them, at the same time as others.
+// NVRTC is loaded by the first of these calls that needs it. Any thread may make them, at the same time as others.
 
 namespace fuseplan {
 
 /// What ptxas reports for one kernel.
 struct KernelResources {
-  std::string name;
-  std::int64_t registers = 0;
-  std::int64_t spill_store_bytes = 0;
-  std::int64_t spill_load_bytes = 0;
-  std::int64_t stack_bytes = 0;
-  std::int64_t static_shared_bytes = 0;
+  BOOST_HANA_DEFINE_STRUCT(KernelResources, (std::string, name), (std::int64_t, registers),
+                           (std::int64_t, spill_store_bytes), (std::int64_t, spill_load_bytes),
+                           (std::int64_t, stack_bytes), (std::int64_t, static_shared_bytes));
 };
 
+/// Its kernels are sorted by name.
 struct CompiledModule {
-  std::string ptx;
-  std::string cubin;
-  std::vector<KernelResources> kernels;  ///< Sorted by name.
+  BOOST_HANA_DEFINE_STRUCT(CompiledModule, (std::string, ptx), (std::string, cubin),
+                           (std::vector<KernelResources>, kernels));
 };
 
 /// The report for `kernel`, which is in `module`.
@@ -43,5 +41,9 @@ struct NvrtcVersion {
 [[nodiscard]] Result<std::vector<int>> supported_architectures();
 
 [[nodiscard]] Result<NvrtcVersion> nvrtc_version();
+
+/// Tells builds of NVRTC apart, wherever they are installed. It reads the library's file, and loads it only where
+/// nothing but the system's loader can find it.
+[[nodiscard]] Result<std::string> nvrtc_build();
 
 }  // namespace fuseplan

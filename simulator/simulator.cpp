@@ -7,6 +7,10 @@
 namespace fuseplan::simulator {
 namespace {
 
+std::shared_ptr<void> lend(std::uint64_t address, std::size_t bytes, bool writable) {
+  return std::make_shared<Loan>(std::bit_cast<const void*>(address), bytes, writable);
+}
+
 std::string last_fault() {
   const std::scoped_lock lock(the_state().mutex);
   return calling_thread(the_state()).last_fault;
@@ -16,7 +20,7 @@ std::string last_fault() {
 
 const Driver& driver() {
   static const Driver table = [] {
-    Driver filled{.image = ImageKind::ptx, .last_fault = last_fault};
+    Driver filled{.image = ImageKind::ptx, .last_fault = last_fault, .lend = lend};
     add_device_calls(filled);
     add_context_calls(filled);
     add_stream_calls(filled);

@@ -1,12 +1,12 @@
 #include "tests/fusions.hpp"
 
-#include "cli/files.hpp"
+#include "codegen/call/match_shapes.hpp"
 #include "codegen/graph/evaluate.hpp"
-#include "codegen/graph/match_shapes.hpp"
 #include "codegen/graph/simplify.hpp"
 #include "codegen/language/language.hpp"
 #include "codegen/pipeline.hpp"
 #include "inspect/compare.hpp"
+#include "runtime/files.hpp"
 
 namespace fuseplan::testing {
 
@@ -21,7 +21,7 @@ Graph example_graph(std::string_view file, std::string_view fusion) {
 }
 
 Plan plan_of(const Graph& graph, const Dims& dims, const Target& target) {
-  return must(make_plan(graph, target, must(example_bindings(graph, must(example_arguments(graph, dims))))));
+  return must(make_plan(graph, target, must(match_shapes(graph, must(example_arguments(graph, dims))))));
 }
 
 HostTensor tensor_of(DType dtype, Extents shape, const std::vector<double>& values) {
@@ -40,8 +40,8 @@ std::vector<double> values_of(const HostTensor& tensor) {
 
 HostTensors run(const Graph& graph, const HostTensors& tensors, const Arguments& numbers, const Target& target,
                 bool general) {
-  const ExecutableOptions options{on_real_gpu() ? std::nullopt : std::optional(target), general};
-  return must(Executable(graph, open_test_device(target), options).run(tensors, numbers));
+  const CompileOptions options{on_real_gpu() ? std::nullopt : std::optional(target), general};
+  return must(executable_of(graph, open_test_device(target), options).run(tensors, numbers));
 }
 
 HostTensors evaluated(const Graph& graph, const HostTensors& tensors, const Arguments& numbers) {

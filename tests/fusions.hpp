@@ -3,7 +3,7 @@
 #include <doctest/doctest.h>
 
 #include "inspect/example.hpp"
-#include "runtime/executable.hpp"
+#include "runtime/files.hpp"
 #include "tests/placed_tensor.hpp"
 
 namespace fuseplan::testing {

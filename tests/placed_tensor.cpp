@@ -4,19 +4,14 @@
 #include <cstring>
 #include <numeric>
 
-#include "inspect/simulated.hpp"
+#include "codegen/fusion_state.hpp"
+#include "runtime/device_state.hpp"
 #include "simulator/simulator.hpp"
 
 namespace fuseplan::testing {
 namespace {
 
 constexpr std::byte filler{0x5b};
-
-template <class T>
-T sure(Result<T> result) {
-  if (!result) broken(result.error().message.c_str());
-  return std::move(result).value();
-}
 
 }  // namespace
 
@@ -25,13 +20,22 @@ bool on_real_gpu() {
   return choice != nullptr && std::string_view(choice) == "cuda";
 }
 
-std::shared_ptr<Device> open_test_device(const Target& target) {
+Device open_test_device(const Target& target) {
   if (on_real_gpu()) {
-    static const auto gpu = sure(Device::open(*sure(load_cuda_driver())));
+    static const auto gpu = Device::open().value();
     return gpu;
   }
   simulator::reset();
-  return sure(open_simulator(target));
+  return Device::simulate(target).value();
+}
+
+Executable executable_of(Graph graph, const Device& device, const CompileOptions& options) {
+  return {Fusion(state_of(std::move(graph))), device, options};
+}
+
+void set_byte(const Device& device, std::uint64_t address, std::uint8_t value) {
+  const InContext scope(device.state());
+  expect(device.state().driver.memset_d8(address, value, 1) == CUDA_SUCCESS, "the byte is in an allocation");
 }
 
 Layout random_layout(const Extents& shape, bool may_repeat, std::mt19937_64& random) {
@@ -53,7 +57,7 @@ Layout random_layout(const Extents& shape, bool may_repeat, std::mt19937_64& ran
 template <class Visit>
 void PlacedTensor::for_each_element(Visit visit) const {
   const std::size_t bytes = info(view_.dtype).bytes;
-  const std::int64_t count = sure(byte_size(DType::u8, view_.shape));
+  const std::int64_t count = byte_size(DType::u8, view_.shape).value();
   Extents index(view_.shape.size());
   for (std::int64_t at = 0, place = first_; at < count; ++at) {
     visit(at * bytes, place * bytes, bytes);
@@ -66,7 +70,7 @@ void PlacedTensor::for_each_element(Visit visit) const {
 }
 
 PlacedTensor::PlacedTensor(const Device& device, const HostTensor& values, const Layout& layout)
-    : device_(&device),
+    : device_(device),
       view_{0, values.dtype, values.shape, layout.strides.empty() ? row_major_strides(values.shape) : layout.strides} {
   if (values.size() == 0) return;
   first_ = layout.offset;
@@ -76,16 +80,16 @@ PlacedTensor::PlacedTensor(const Device& device, const HostTensor& values, const
     first_ -= std::min<std::int64_t>(reach, 0);
     span_ += std::abs(reach);
   }
-  HostTensor image = sure(HostTensor::allocate(values.dtype, {span_}));
+  HostTensor image = HostTensor::allocate(values.dtype, {span_}).value();
   std::ranges::fill(image.data, filler);
   for_each_element([&](auto from, auto to, auto bytes) { std::memcpy(&image.data[to], &values.data[from], bytes); });
-  memory_ = sure(device.upload(image));
-  view_.address = memory_.address() + first_ * info(values.dtype).bytes;
+  memory_ = device.upload(image).value();
+  view_.address = memory_.address + first_ * info(values.dtype).bytes;
 }
 
 std::optional<HostTensor> PlacedTensor::read() const {
-  HostTensor values = sure(HostTensor::allocate(view_.dtype, view_.shape));
-  HostTensor image = sure(device_->download({memory_.address(), view_.dtype, {span_}}));
+  HostTensor values = HostTensor::allocate(view_.dtype, view_.shape).value();
+  HostTensor image = device_.download({memory_.address, view_.dtype, {span_}}).value();
   for_each_element([&](auto to, auto from, auto bytes) { std::memcpy(&values.data[to], &image.data[from], bytes); });
   for_each_element([&](auto, auto from, auto bytes) { std::fill_n(&image.data[from], bytes, filler); });
   return std::ranges::count(image.data, filler) == std::ssize(image.data) ? std::optional(std::move(values))

@@ -1,14 +1,21 @@
 #pragma once
 
+#include <fuseplan/executable.hpp>
 #include <random>
 
-#include "runtime/device.hpp"
+#include "codegen/graph/graph.hpp"
 
 namespace fuseplan::testing {
 
 /// The real GPU if FUSEPLAN_TEST_DEVICE is "cuda", else the simulator as `target`, with any fault cleared.
-[[nodiscard]] std::shared_ptr<Device> open_test_device(const Target& target = target_named("sm_90").value());
+[[nodiscard]] Device open_test_device(const Target& target = target_named("sm_90").value());
 [[nodiscard]] bool on_real_gpu();
+
+/// One that is never cached.
+[[nodiscard]] Executable executable_of(Graph graph, const Device& device, const CompileOptions& options = {});
+
+/// Sets the byte at `address`.
+void set_byte(const Device& device, std::uint64_t address, std::uint8_t value);
 
 /// Where the elements of a tensor lie.
 struct Layout {
@@ -32,9 +39,9 @@ class PlacedTensor {
   template <class Visit>
   void for_each_element(Visit visit) const;
 
-  const Device* device_;
+  Device device_;
   TensorView view_;
-  DeviceMemory memory_;
+  DeviceTensor memory_;
   std::int64_t first_ = 0, span_ = 0;  ///< In elements.
 };
 

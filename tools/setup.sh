@@ -59,6 +59,8 @@ need_build_packages() {
     '/usr/lib/*/libboost_json.a:libboost-json-dev' \
     /usr/include/CLI/CLI.hpp:libcli11-dev \
     /usr/include/fmt/format.h:libfmt-dev \
+    /usr/include/xxhash.h:libxxhash-dev \
+    /usr/include/dlpack/dlpack.h:libdlpack-dev \
     /usr/include/doctest/doctest.h:doctest-dev \
     /usr/include/benchmark/benchmark.h:libbenchmark-dev
 }

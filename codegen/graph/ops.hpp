@@ -5,6 +5,8 @@
 #include <fuseplan/number_expr.hpp>
 #include <span>
 
+#include "codegen/portable/numbers.hpp"
+
 namespace fuseplan {
 
 /// Which types an operation takes, once its operands are promoted to one, and which it gives.
@@ -18,6 +20,13 @@ enum class Typing : std::uint8_t {
   select,      ///< A bool, then two operands of any kind.
 };
 
+/// What an operation gives on the host, as a function and as that function's C++.
+template <class T>
+struct Meaning {
+  T (*compute)(T, T, T) = nullptr;
+  std::string_view text;
+};
+
 struct OpInfo {
   /// The function's name in a description. An operator has Python's name for it, and a name that starts with `_` is
   /// for the prelude and the compiler.
@@ -28,50 +37,38 @@ struct OpInfo {
   int cost;  ///< Roughly its instructions in f32, to weigh computing a value again against keeping it.
   /// CUDA for floats and for integers, with `{0}` for an operand and `{f}` for the suffix of an f32 function.
   std::string_view cuda_float, cuda_integer;
-  double (*real)(double, double, double);
+  Meaning<double> real;
   /// On values extended to 64 bits; the caller wraps the result to their type.
-  std::int64_t (*integer)(std::int64_t, std::int64_t, std::int64_t);
+  Meaning<std::int64_t> integer;
 };
 
-namespace reference {
-
-double floor_divide(double a, double b);
-double modulo(double a, double b);
-std::int64_t floor_divide(std::int64_t a, std::int64_t b);
-std::int64_t modulo(std::int64_t a, std::int64_t b);
-std::int64_t power(std::int64_t base, std::int64_t exponent);
-constexpr std::uint64_t wrapping(std::int64_t value) { return static_cast<std::uint64_t>(value); }
-
-}  // namespace reference
-
 // A row gives its meaning as an expression of the operands a, b and c.
-#define REAL(...) \
-  [](double a [[maybe_unused]], double b [[maybe_unused]], double c [[maybe_unused]]) -> double { return __VA_ARGS__; }
-#define WHOLE(...)                                                                                        \
-  [](std::int64_t a [[maybe_unused]], std::int64_t b [[maybe_unused]], std::int64_t c [[maybe_unused]]) { \
-    return static_cast<std::int64_t>(__VA_ARGS__);                                                        \
-  }
+#define MEANING(T, ...)                                                                                          \
+  {[](T a [[maybe_unused]], T b [[maybe_unused]], T c [[maybe_unused]]) { return static_cast<T>(__VA_ARGS__); }, \
+   #__VA_ARGS__}
+#define REAL(...) MEANING(double, __VA_ARGS__)
+#define WHOLE(...) MEANING(std::int64_t, __VA_ARGS__)
 #define BOTH(...) REAL(__VA_ARGS__), WHOLE(__VA_ARGS__)
 
 // clang-format off
 inline constexpr auto op_table = [] {
   using enum Typing;
-  using namespace reference;
+  using namespace portable;
   return std::to_array<OpInfo>({
     {"add",      "+",  2, arithmetic, 1,  "{0} + {1}", "wrap_add({0}, {1})", REAL(a + b), WHOLE(wrapping(a) + wrapping(b))},
     {"sub",      "-",  2, arithmetic, 1,  "{0} - {1}", "wrap_sub({0}, {1})", REAL(a - b), WHOLE(wrapping(a) - wrapping(b))},
     {"mul",      "*",  2, arithmetic, 1,  "{0} * {1}", "wrap_mul({0}, {1})", REAL(a * b), WHOLE(wrapping(a) * wrapping(b))},
-    {"truediv",  "/",  2, floating,   9,  "{0} / {1}", "", REAL(a / b), nullptr},
-    {"floordiv", "//", 2, arithmetic, 40, "float_floor_divide({0}, {1})", "floor_divide({0}, {1})", BOTH(reference::floor_divide(a, b))},
-    {"mod",      "%",  2, arithmetic, 40, "float_modulo({0}, {1})", "modulo({0}, {1})", BOTH(reference::modulo(a, b))},
+    {"truediv",  "/",  2, floating,   9,  "{0} / {1}", "", REAL(a / b), {}},
+    {"floordiv", "//", 2, arithmetic, 40, "float_floor_divide({0}, {1})", "floor_divide({0}, {1})", BOTH(quotient_of(a, b))},
+    {"mod",      "%",  2, arithmetic, 40, "float_modulo({0}, {1})", "modulo({0}, {1})", BOTH(remainder_of(a, b))},
     {"pow",      "**", 2, arithmetic, 60, "pow{f}({0}, {1})", "power({0}, {1})", REAL(std::pow(a, b)), WHOLE(power(a, b))},
     {"neg",      "-",  1, arithmetic, 1,  "-{0}", "wrap_negate({0})", REAL(-a), WHOLE(-wrapping(a))},
-    {"invert",   "~",  1, bitwise,    1,  "", "invert({0})", nullptr, WHOLE(~a)},
-    {"and",      "&",  2, bitwise,    1,  "", "{0} & {1}", nullptr, WHOLE(a & b)},
-    {"or",       "|",  2, bitwise,    1,  "", "{0} | {1}", nullptr, WHOLE(a | b)},
-    {"xor",      "^",  2, bitwise,    1,  "", "{0} ^ {1}", nullptr, WHOLE(a ^ b)},
+    {"invert",   "~",  1, bitwise,    1,  "", "invert({0})", {}, WHOLE(~a)},
+    {"and",      "&",  2, bitwise,    1,  "", "{0} & {1}", {}, WHOLE(a & b)},
+    {"or",       "|",  2, bitwise,    1,  "", "{0} | {1}", {}, WHOLE(a | b)},
+    {"xor",      "^",  2, bitwise,    1,  "", "{0} ^ {1}", {}, WHOLE(a ^ b)},
     {"lshift",   "<<", 2, shift,      2,  "", "shift_left({0}, {1})", REAL(a == 0 ? 0 : a * std::exp2(b)), WHOLE(wrapping(b) < 64 ? wrapping(a) << b : 0)},
-    {"rshift",   ">>", 2, shift,      2,  "", "shift_right({0}, {1})", nullptr, WHOLE(a >> (wrapping(b) < 64 ? b : 63))},
+    {"rshift",   ">>", 2, shift,      2,  "", "shift_right({0}, {1})", {}, WHOLE(a >> (wrapping(b) < 64 ? b : 63))},
     {"eq",       "==", 2, predicate,  1,  "{0} == {1}", "{0} == {1}", BOTH(a == b)},
     {"ne",       "!=", 2, predicate,  1,  "{0} != {1}", "{0} != {1}", BOTH(a != b)},
     {"lt",       "<",  2, predicate,  1,  "{0} < {1}", "{0} < {1}", BOTH(a < b)},
@@ -89,33 +86,34 @@ inline constexpr auto op_table = [] {
     {"ceil",     "",   1, any,        2,  "ceil{f}({0})", "{0}", REAL(std::ceil(a)), WHOLE(a)},
     {"round",    "",   1, any,        2,  "rint{f}({0})", "{0}", REAL(std::nearbyint(a)), WHOLE(a)},
     {"trunc",    "",   1, any,        2,  "trunc{f}({0})", "{0}", REAL(std::trunc(a)), WHOLE(a)},
-    {"sqrt",     "",   1, floating,   9,  "sqrt{f}({0})", "", REAL(std::sqrt(a)), nullptr},
-    {"rsqrt",    "",   1, floating,   4,  "rsqrt{f}({0})", "", REAL(1 / std::sqrt(a)), nullptr},
-    {"exp",      "",   1, floating,   9,  "exp{f}({0})", "", REAL(std::exp(a)), nullptr},
-    {"exp2",     "",   1, floating,   4,  "exp2{f}({0})", "", REAL(std::exp2(a)), nullptr},
-    {"expm1",    "",   1, floating,   25, "expm1{f}({0})", "", REAL(std::expm1(a)), nullptr},
-    {"log",      "",   1, floating,   25, "log{f}({0})", "", REAL(std::log(a)), nullptr},
-    {"log2",     "",   1, floating,   25, "log2{f}({0})", "", REAL(std::log2(a)), nullptr},
-    {"log1p",    "",   1, floating,   25, "log1p{f}({0})", "", REAL(std::log1p(a)), nullptr},
-    {"sin",      "",   1, floating,   40, "sin{f}({0})", "", REAL(std::sin(a)), nullptr},
-    {"cos",      "",   1, floating,   40, "cos{f}({0})", "", REAL(std::cos(a)), nullptr},
-    {"tan",      "",   1, floating,   40, "tan{f}({0})", "", REAL(std::tan(a)), nullptr},
-    {"asin",     "",   1, floating,   25, "asin{f}({0})", "", REAL(std::asin(a)), nullptr},
-    {"acos",     "",   1, floating,   25, "acos{f}({0})", "", REAL(std::acos(a)), nullptr},
-    {"atan",     "",   1, floating,   25, "atan{f}({0})", "", REAL(std::atan(a)), nullptr},
-    {"atan2",    "",   2, floating,   40, "atan2{f}({0}, {1})", "", REAL(std::atan2(a, b)), nullptr},
-    {"sinh",     "",   1, floating,   25, "sinh{f}({0})", "", REAL(std::sinh(a)), nullptr},
-    {"cosh",     "",   1, floating,   15, "cosh{f}({0})", "", REAL(std::cosh(a)), nullptr},
-    {"tanh",     "",   1, floating,   15, "tanh{f}({0})", "", REAL(std::tanh(a)), nullptr},
-    {"erf",      "",   1, floating,   25, "erf{f}({0})", "", REAL(std::erf(a)), nullptr},
-    {"_fma",     "",   3, floating,   1,  "fma{f}({0}, {1}, {2})", "", REAL(std::fma(a, b, c)), nullptr},
-    {"_fast_exp", "",  1, floating,   5,  "fast_exp{f}({0})", "", REAL(std::exp(a)), nullptr},
-    {"_sigmoid", "",   1, floating,   12, "sigmoid{f}({0})", "", REAL(1 / (1 + std::exp(-a))), nullptr},
-    {"_normal_cdf", "", 1, floating,  16, "fast_normcdf{f}({0})", "", REAL(0.5 * std::erfc(-a / std::sqrt(2.0))), nullptr},
+    {"sqrt",     "",   1, floating,   9,  "sqrt{f}({0})", "", REAL(std::sqrt(a)), {}},
+    {"rsqrt",    "",   1, floating,   4,  "rsqrt{f}({0})", "", REAL(1 / std::sqrt(a)), {}},
+    {"exp",      "",   1, floating,   9,  "exp{f}({0})", "", REAL(std::exp(a)), {}},
+    {"exp2",     "",   1, floating,   4,  "exp2{f}({0})", "", REAL(std::exp2(a)), {}},
+    {"expm1",    "",   1, floating,   25, "expm1{f}({0})", "", REAL(std::expm1(a)), {}},
+    {"log",      "",   1, floating,   25, "log{f}({0})", "", REAL(std::log(a)), {}},
+    {"log2",     "",   1, floating,   25, "log2{f}({0})", "", REAL(std::log2(a)), {}},
+    {"log1p",    "",   1, floating,   25, "log1p{f}({0})", "", REAL(std::log1p(a)), {}},
+    {"sin",      "",   1, floating,   40, "sin{f}({0})", "", REAL(std::sin(a)), {}},
+    {"cos",      "",   1, floating,   40, "cos{f}({0})", "", REAL(std::cos(a)), {}},
+    {"tan",      "",   1, floating,   40, "tan{f}({0})", "", REAL(std::tan(a)), {}},
+    {"asin",     "",   1, floating,   25, "asin{f}({0})", "", REAL(std::asin(a)), {}},
+    {"acos",     "",   1, floating,   25, "acos{f}({0})", "", REAL(std::acos(a)), {}},
+    {"atan",     "",   1, floating,   25, "atan{f}({0})", "", REAL(std::atan(a)), {}},
+    {"atan2",    "",   2, floating,   40, "atan2{f}({0}, {1})", "", REAL(std::atan2(a, b)), {}},
+    {"sinh",     "",   1, floating,   25, "sinh{f}({0})", "", REAL(std::sinh(a)), {}},
+    {"cosh",     "",   1, floating,   15, "cosh{f}({0})", "", REAL(std::cosh(a)), {}},
+    {"tanh",     "",   1, floating,   15, "tanh{f}({0})", "", REAL(std::tanh(a)), {}},
+    {"erf",      "",   1, floating,   25, "erf{f}({0})", "", REAL(std::erf(a)), {}},
+    {"_fma",     "",   3, floating,   1,  "fma{f}({0}, {1}, {2})", "", REAL(std::fma(a, b, c)), {}},
+    {"_fast_exp", "",  1, floating,   5,  "fast_exp{f}({0})", "", REAL(std::exp(a)), {}},
+    {"_sigmoid", "",   1, floating,   12, "sigmoid{f}({0})", "", REAL(1 / (1 + std::exp(-a))), {}},
+    {"_normal_cdf", "", 1, floating,  16, "fast_normcdf{f}({0})", "", REAL(0.5 * std::erfc(-a / std::sqrt(2.0))), {}},
   });
 }();
 // clang-format on
 
+#undef MEANING
 #undef REAL
 #undef WHOLE
 #undef BOTH
@@ -139,6 +137,13 @@ consteval Op operator""_op(const char* name, std::size_t length) {
 
 /// `op` on a tensor's elements, computed in 64 bits and rounded or wrapped once to its result type.
 [[nodiscard]] Scalar apply(Op op, DType operands, std::span<const Scalar> values);
+
+/// What the second operand of an operation on integer numbers must be: not 0, or else not negative.
+struct IntegerRule {
+  bool allows_zero;
+  std::string_view failure;
+};
+[[nodiscard]] std::optional<IntegerRule> integer_rule(Op op);
 
 /// `op` on numbers: as above, but integer overflow, division by zero and a negative power or shift are errors.
 [[nodiscard]] Result<Scalar> apply_checked(Op op, DType operands, std::span<const Scalar> values);

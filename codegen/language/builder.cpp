@@ -197,7 +197,7 @@ bool Builder::provably_different(const DimExpr& a, const DimExpr& b) const {
   const DimExpr difference = a - b;
   if (!difference.valid()) return false;
   if (const auto constant = difference.as_constant()) return *constant != 0;
-  const auto magnitude = [](std::int64_t n) { return n < 0 ? -reference::wrapping(n) : reference::wrapping(n); };
+  const auto magnitude = [](std::int64_t n) { return n < 0 ? -portable::wrapping(n) : portable::wrapping(n); };
   std::uint64_t common = 0;
   for (const Term& term : difference.terms()) common = std::gcd(common, magnitude(term.coefficient));
   if (common > 1 && magnitude(difference.constant_term()) % common != 0) return true;

@@ -72,6 +72,14 @@ std::vector<Solution> solutions_with_batch(const Signature& signature, const Sha
   return solutions;
 }
 
+Result<std::optional<Scalar>> default_of(const Builder& builder, const Declared& declared,
+                                         const std::optional<Value>& written) {
+  if (!written) return std::nullopt;
+  if (declared.shape) return builder.fail("the tensor '{}' can't have a default", declared.name);
+  BOOST_OUTCOME_TRY(const NumberExpr number, number_argument(builder, declared, *written));
+  return number.as_literal();
+}
+
 Result<Parameter> complete(const Builder& builder, const Declared& declared, const std::optional<Value>& default_value,
                            const Shape& batch, const TensorForms& forms) {
   const auto form = forms.find(declared.name);
@@ -79,10 +87,7 @@ Result<Parameter> complete(const Builder& builder, const Declared& declared, con
   Parameter parameter{std::string(declared.name), declared.dtype ? *declared.dtype : form->second.dtype, declared.shape,
                       std::nullopt, declared.where};
   if (declared.has_batch) parameter.shape->insert(parameter.shape->begin(), batch.begin(), batch.end());
-  if (!default_value) return parameter;
-  if (declared.shape) return builder.fail("the tensor '{}' can't have a default", declared.name);
-  BOOST_OUTCOME_TRY(const NumberExpr number, number_argument(builder, declared, *default_value));
-  parameter.default_value = number.as_literal();
+  BOOST_OUTCOME_TRY(parameter.default_value, default_of(builder, declared, default_value));
   return parameter;
 }
 
@@ -93,9 +98,14 @@ NumberExpr number_parameter(std::string_view name, DType dtype) {
 
 }  // namespace
 
-Result<void> Interpreter::run_top_level(Scope& scope) {
-  Frame frame{&scope};
-  return run(frame, scope.file->statements);
+Result<Interpreter::Definition*> Interpreter::find_fusion(std::string_view name) {
+  for (Scope* scope : {&prelude_, &user_}) {
+    Frame frame{scope};
+    BOOST_OUTCOME_TRY(run(frame, scope->file->statements));
+  }
+  return &*std::ranges::find_if(definitions_, [&](const Definition& candidate) {
+    return candidate.scope == &user_ && candidate.syntax->name == name;
+  });
 }
 
 Result<void> Interpreter::read_shape(Frame& frame, ExprId axes, Declared& declared) {
@@ -211,12 +221,21 @@ Result<void> Interpreter::declare_results(Frame& frame, const syntax::Function& 
   return builder_.status();
 }
 
+Result<std::vector<ParameterInfo>> Interpreter::parameters(std::string_view fusion) && {
+  BOOST_OUTCOME_TRY(Definition * definition, find_fusion(fusion));
+  BOOST_OUTCOME_TRY(const Signature* signature, signature_of(*definition));
+  std::vector<ParameterInfo> all;
+  for (const Declared& declared : signature->parameters) {
+    builder_.site = {declared.where, {}};
+    BOOST_OUTCOME_TRY(const auto value, default_of(builder_, declared, definition->defaults[all.size()]));
+    all.push_back({std::string(declared.name), declared.dtype, declared.shape, declared.has_batch, value});
+  }
+  return all;
+}
+
 Result<Graph> Interpreter::elaborate(std::string_view fusion, const TensorForms& forms) && {
-  BOOST_OUTCOME_TRY(run_top_level(prelude_));
-  BOOST_OUTCOME_TRY(run_top_level(user_));
-  Definition& definition = *std::ranges::find_if(definitions_, [&](const Definition& candidate) {
-    return candidate.scope == &user_ && candidate.syntax->name == fusion;
-  });
+  BOOST_OUTCOME_TRY(Definition* const found, find_fusion(fusion));
+  Definition& definition = *found;
   Graph graph;
   graph.name = fusion;
   Frame frame{&user_};

@@ -15,6 +15,7 @@ class Interpreter {
   Interpreter(const syntax::File& prelude, const syntax::File& file) : prelude_{&prelude, {}}, user_{&file, {}} {}
 
   [[nodiscard]] Result<Graph> elaborate(std::string_view fusion, const TensorForms& forms) &&;
+  [[nodiscard]] Result<std::vector<ParameterInfo>> parameters(std::string_view fusion) &&;
 
  private:
   using Variables = std::map<std::string_view, Value>;
@@ -51,7 +52,8 @@ class Interpreter {
   using ExprId = syntax::ExprId;
 
   // elaborate.cpp
-  Result<void> run_top_level(Scope& scope);
+  /// Runs the top level of both files.
+  Result<Definition*> find_fusion(std::string_view name);
   Result<const Signature*> signature_of(Definition& definition);
   Result<Declared> read_annotation(Frame& frame, const syntax::Parameter& parameter);
   Result<void> read_shape(Frame& frame, ExprId axes, Declared& declared);

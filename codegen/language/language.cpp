@@ -10,6 +10,15 @@
 
 namespace fuseplan {
 
+namespace {
+
+const syntax::File& prelude() {
+  static const Module parsed = parse(prelude_source()).value();
+  return parsed.file();
+}
+
+}  // namespace
+
 std::string_view Module::text() const { return file_->text; }
 
 Result<Module> parse(std::string_view text) {
@@ -48,11 +57,14 @@ Result<std::string> choose_fusion(const Module& module, std::string_view name) {
   return usage_error("the file has no fusion '{}', only {}{}", name, listing(names), suggestion(name, names));
 }
 
-Result<Graph> elaborate(const Module& module, std::string_view fusion, const TensorForms& forms) {
-  static const Result<Module> prelude = parse(prelude_source());
-  expect(prelude.has_value(), "the prelude parses");
+Result<std::vector<ParameterInfo>> declared_parameters(const Module& module, std::string_view fusion) {
   BOOST_OUTCOME_TRY(const std::string name, choose_fusion(module, fusion));
-  BOOST_OUTCOME_TRY(Graph graph, language::Interpreter(prelude.value().file(), module.file()).elaborate(name, forms));
+  return language::Interpreter(prelude(), module.file()).parameters(name);
+}
+
+Result<Graph> elaborate(const Module& module, std::string_view fusion, const TensorForms& forms) {
+  BOOST_OUTCOME_TRY(const std::string name, choose_fusion(module, fusion));
+  BOOST_OUTCOME_TRY(Graph graph, language::Interpreter(prelude(), module.file()).elaborate(name, forms));
   graph.text = std::make_shared<const std::string>(module.text());
   return graph;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fuseplan/parameter.hpp>
 #include <map>
 #include <memory>
 #include <string_view>
@@ -33,10 +34,12 @@ class Module {
 /// `name` if there is such a fusion, or the only fusion if `name` is empty.
 [[nodiscard]] Result<std::string> choose_fusion(const Module& module, std::string_view name);
 
+/// What can be known of a fusion's parameters before the forms of its tensors are.
+[[nodiscard]] Result<std::vector<ParameterInfo>> declared_parameters(const Module& module, std::string_view fusion);
+
 /// What an annotation with `Tensor` or `...` leaves open.
 struct TensorForm {
-  DType dtype;
-  int rank;
+  BOOST_HANA_DEFINE_STRUCT(TensorForm, (DType, dtype), (int, rank));
 };
 
 using TensorForms = std::map<std::string, TensorForm, std::less<>>;

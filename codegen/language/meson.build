@@ -24,7 +24,6 @@ language_library = static_library(
   'value.cpp',
   'views.cpp',
   '../graph/evaluate.cpp',
-  '../graph/match_shapes.cpp',
   '../graph/simplify.cpp',
   '../graph/verify.cpp',
   cpp_pch: '../pch/planner.hpp',

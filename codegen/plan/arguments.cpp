@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "codegen/sizes/host_program.hpp"
+#include "codegen/sizes/evaluate.hpp"
 #include "codegen/sizes/index.hpp"
 
 namespace fuseplan {
@@ -28,9 +28,7 @@ Result<void> check_computable(const KernelArgId& id, const LaunchScope& scope) {
       [&](const InTensorDataPtrKernelArgId& in) { return among(scope.readable, in.tensor, "a tensor"); },
       [&](const OutTensorDataPtrKernelArgId& out) { return among(scope.writable, out.tensor, "a written tensor"); },
       [&](const NumberKernelArgId& number) -> Result<void> {
-        HostProgram program;
-        program.add(number.value);
-        for (const std::string& name : program.inputs()) {
+        for (const std::string& name : names_in(number.value)) {
           BOOST_OUTCOME_TRY(among(scope.values, name, "a bound symbol"));
         }
         return success();

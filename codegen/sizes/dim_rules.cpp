@@ -5,6 +5,8 @@
 #include <limits>
 #include <numeric>
 
+#include "codegen/sizes/size_operation.hpp"
+
 namespace fuseplan {
 namespace {
 
@@ -215,21 +217,8 @@ DimExpr apply(DimOp op, const DimExpr& a, const DimExpr& b) {
 }
 
 std::optional<std::int64_t> apply(DimOp op, std::int64_t a, std::int64_t b) {
-  switch (op) {
-    case DimOp::floor_divide:
-      if (b == 0 || (b == -1 && a == std::numeric_limits<std::int64_t>::min())) return std::nullopt;
-      return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
-    case DimOp::modulo:
-      if (b == 0) return std::nullopt;
-      if (b == -1) return 0;
-      return a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0);
-    case DimOp::minimum: return std::min(a, b);
-    case DimOp::maximum: return std::max(a, b);
-    case DimOp::broadcast:
-      if (a != b && a != 1 && b != 1) return std::nullopt;
-      return a == 1 ? b : a;
-  }
-  return std::nullopt;
+  std::int64_t result = 0;
+  return size_operation(op, a, b, result) ? std::optional(result) : std::nullopt;
 }
 
 }  // namespace fuseplan

@@ -1,70 +1,144 @@
 #include "codegen/sizes/host_program.hpp"
 
+#include <algorithm>
 #include <fuseplan/adt/match.hpp>
 
 #include "codegen/graph/ops.hpp"
+#include "codegen/sizes/evaluate.hpp"
+#include "codegen/sizes/size_operation.hpp"
 
 namespace fuseplan {
 namespace {
 
-/// Granlund and Montgomery's method, for dividends below 2^(bits - 1). A divisor of 0 belongs to an empty loop, and
-/// one too large for the type to a value that is never used; both get the numbers for 1.
-Scalar magic_number(MagicPart part, int bits, std::int64_t divisor) {
-  const auto d = static_cast<std::uint64_t>(divisor <= 0 || divisor >> (bits - 1) != 0 ? 1 : divisor);
-  const int shift = static_cast<int>(std::bit_width(d - 1));
-  if (part == MagicPart::shift) return {shift};
-  const auto excess = static_cast<__uint128_t>((1ULL << shift) - d);
-  return {static_cast<std::int64_t>(static_cast<std::uint64_t>((excess << bits) / d + 1))};
+using namespace host;
+
+std::optional<std::uint8_t> orders_of(Op op) {
+  static constexpr std::array<std::pair<Op, std::uint8_t>, 6> relations{{{"eq"_op, equal},
+                                                                         {"ne"_op, less | greater},
+                                                                         {"lt"_op, less},
+                                                                         {"le"_op, less | equal},
+                                                                         {"gt"_op, greater},
+                                                                         {"ge"_op, greater | equal}}};
+  const auto* found = std::ranges::find(relations, op.row, [](const auto& each) { return each.first.row; });
+  return found == relations.end() ? std::nullopt : std::optional(found->second);
 }
 
-Error size_failure(DimOp op, std::int64_t a, std::int64_t b) {
-  if (op == DimOp::broadcast) return input_error("sizes {} and {} differ; make them equal, or one of them 1", a, b);
-  return input_error("{} {} {} {}", a, op == DimOp::modulo ? "%" : "//", b,
-                     b == 0 ? "is an integer division by zero" : "overflows 64 bits");
+Result<Scalar> compute(const HostProgram& program, const Call& call, const std::int64_t* slots) {
+  const auto read = [&](int at) { return Scalar{program.read(slots, call.operands[at])}; };
+  return apply_checked(call.op, call.dtype, std::array{read(0), read(1), read(2)});
+}
+
+/// Kept out of the interpreter's loop, which then needs no room for an Error.
+[[gnu::noinline]] bool try_call(const HostProgram& program, const Call& call, const std::int64_t* slots,
+                                std::int64_t& result) {
+  const Result<Scalar> value = compute(program, call, slots);
+  if (value) result = value.value().bits;
+  return value.has_value();
 }
 
 }  // namespace
 
-HostProgram::Slot HostProgram::push(Step step) {
-  steps_.push_back(std::move(step));
-  return static_cast<Slot>(steps_.size()) - 1;
+[[gnu::flatten]] const Step* HostProgram::run(std::int64_t* slots) const {
+  const std::int64_t* const constants_end = constants.data() + constants.size();
+  const auto read = [=](Slot slot) { return (slot < 0 ? constants_end : slots)[slot]; };
+  for (const Step& step : steps) {
+    // Most steps are these, and a branch is cheaper than a jump through a table.
+    const auto holds = [&](const Require& test) {
+      const std::int64_t left = read(test.left);
+      const std::int64_t right = read(test.right);
+      return (test.orders >> (static_cast<int>(left >= right) + static_cast<int>(left > right)) & 1) != 0;
+    };
+    if (const auto* test = std::get_if<Require>(&step.form)) {
+      if (holds(*test)) continue;
+      return &step;
+    }
+    std::int64_t& result = slots[step.target];
+    const auto give = [&](std::int64_t value) {
+      result = value;
+      return true;
+    };
+    const bool done = match(
+        step.form, holds, [&](const Sum& sum) { return portable::add(read(sum.left), read(sum.right), result); },
+        [&](const Product& product) { return portable::multiply(read(product.left), read(product.right), result); },
+        [&](const SizeCall& call) { return size_operation(call.op, read(call.left), read(call.right), result); },
+        [&](const Call& call) { return try_call(*this, call, slots, result); },
+        [&](const Convert& cast) { return give(portable::convert(read(cast.operand), cast.from, cast.to)); },
+        [&](const Magic& magic) { return give(magic_number(magic.part, magic.bits, read(magic.divisor))); },
+        [&](const Copy& copy) { return give(read(copy.from)); });
+    if (!done) return &step;
+  }
+  return nullptr;
 }
 
-HostProgram::Slot HostProgram::add(const DimExpr& size) {
-  if (const auto found = sizes_.find(size); found != sizes_.end()) return found->second;
+Error HostProgram::explain(const Step& failed, const std::int64_t* slots) const {
+  const auto never = [](const auto&) -> Error { broken("this step can't fail"); };
+  Error error = match(
+      failed.form,
+      [&](const Require& test) {
+        std::string message = checks[test.check].message;
+        for (const auto& [slot, dtype] : checks[test.check].values) {
+          message.replace(message.find("{}"), 2, show(Scalar{read(slots, slot)}, dtype));
+        }
+        return input_error("{}", message);
+      },
+      [&](const Sum& sum) { return overflow(read(slots, sum.left), '+', read(slots, sum.right)); },
+      [&](const Product& product) { return overflow(read(slots, product.left), '*', read(slots, product.right)); },
+      [&](const SizeCall& call) {
+        return apply_checked(call.op, read(slots, call.left), read(slots, call.right)).error();
+      },
+      [&](const Call& call) { return compute(*this, call, slots).error(); }, never);
+  // Arithmetic belongs to the check that it is done for.
+  for (const Step& step : std::span(&failed, steps.data() + steps.size())) {
+    const auto* test = std::get_if<Require>(&step.form);
+    if (test != nullptr) return std::move(error).at({checks[test->check].line, checks[test->check].column});
+  }
+  return error;
+}
+
+Slot HostProgramWriter::push(decltype(Step::form) form) {
+  program_.steps.push_back({program_.slot_count, form});
+  return program_.slot_count++;
+}
+
+Slot HostProgramWriter::constant(std::int64_t bits) {
+  const auto [place, is_new] = constants_.emplace(bits, -1 - static_cast<Slot>(constants_.size()));
+  if (is_new) program_.constants.push_back(bits);
+  return place->second;
+}
+
+Slot HostProgramWriter::add(const DimExpr& size) {
   expect(size.valid(), "only valid sizes reach the host program");
-  Slot slot = 0;
-  if (size.as_constant()) {
-    slot = push(Scalar{size.constant_term()});
-  } else if (const Factor* factor = size.as_factor()) {
-    slot = match(
-        factor->value, [&](const Symbol& symbol) { return push(Read{symbol.name}); },
+  if (size.as_constant()) return constant(size.constant_term());
+  if (const auto found = sizes_.find(size); found != sizes_.end()) return found->second;
+  if (const Factor* factor = size.as_factor()) {
+    const Slot slot = match(
+        factor->value, [&](const Symbol& symbol) { return names_.at(symbol.name); },
         [](const Coordinate&) -> Slot { broken("the host knows no coordinate"); },
         [&](const DimCall& call) { return push(SizeCall{call.op, add(call.left), add(call.right)}); });
-  } else {
-    std::optional<Slot> total;
-    if (size.constant_term() != 0) total = add(DimExpr(size.constant_term()));
-    for (const Term& term : size.terms()) {
-      Slot part = add(DimExpr::of(term.factors[0]));
-      for (const Factor& next : std::span(term.factors).subspan(1))
-        part = push(SizeProduct{part, add(DimExpr::of(next))});
-      if (term.coefficient != 1) part = push(SizeProduct{part, add(DimExpr(term.coefficient))});
-      total = total ? push(SizeSum{*total, part}) : part;
-    }
-    slot = total.value_or(0);
+    return sizes_[size] = slot;
   }
-  return sizes_[size] = slot;
+  std::optional<Slot> total;
+  if (size.constant_term() != 0) total = constant(size.constant_term());
+  for (const Term& term : size.terms()) {
+    Slot part = add(DimExpr::of(term.factors[0]));
+    for (const Factor& next : std::span(term.factors).subspan(1)) part = push(Product{part, add(DimExpr::of(next))});
+    if (term.coefficient != 1) part = push(Product{part, constant(term.coefficient)});
+    total = total ? push(Sum{*total, part}) : part;
+  }
+  return sizes_[size] = total.value_or(0);
 }
 
-HostProgram::Slot HostProgram::add(const NumberExpr& number) {
+Slot HostProgramWriter::add(const NumberExpr& number) {
   if (const auto found = numbers_.find(number); found != numbers_.end()) return found->second;
   const Slot slot = match(
-      number.form().value, [&](const Scalar& value) { return push(value); },
+      number.form().value, [&](const Scalar& value) { return constant(value.bits); },
       [&](const DimExpr& size) { return add(size); },
-      [&](const NumberParameter& parameter) { return push(Read{parameter.name}); },
+      [&](const NumberParameter& parameter) { return names_.at(parameter.name); },
       [&](const NumberCall& call) {
         Call step{call.op, call.operands.back().dtype(), {}};
-        for (std::size_t at = 0; at < call.operands.size(); ++at) step.operands[at] = add(call.operands[at]);
+        for (std::size_t at = 0; at < step.operands.size(); ++at) {
+          step.operands[at] = add(call.operands[std::min(at, call.operands.size() - 1)]);
+        }
         return push(step);
       },
       [&](const NumberCast& cast) { return push(Convert{cast.operand.dtype(), number.dtype(), add(cast.operand)}); },
@@ -74,46 +148,34 @@ HostProgram::Slot HostProgram::add(const NumberExpr& number) {
   return numbers_[number] = slot;
 }
 
-std::vector<std::string> HostProgram::inputs() const {
-  std::vector<std::string> names;
-  for (const Step& step : steps_) {
-    if (const auto* read = std::get_if<Read>(&step)) names.push_back(read->name);
-  }
-  return names;
+void HostProgramWriter::assign(Slot input, const DimExpr& size) {
+  const Slot from = add(size);
+  program_.steps.push_back({input, Copy{from}});
 }
 
-Result<std::vector<Scalar>> HostProgram::run(const Bindings& bindings) const {
-  std::vector<Scalar> slots(steps_.size());
-  for (std::size_t at = 0; at < steps_.size(); ++at) {
-    Result<Scalar> value = match(
-        steps_[at], [](const Scalar& literal) -> Result<Scalar> { return literal; },
-        [&](const Read& read) -> Result<Scalar> {
-          const auto found = bindings.find(read.name);
-          if (found == bindings.end()) return input_error("{} has no value", read.name);
-          return found->second;
-        },
-        [&](const SizeSum& sum) {
-          return apply_checked("add"_op, DType::i64, std::array{slots[sum.left], slots[sum.right]});
-        },
-        [&](const SizeProduct& product) {
-          return apply_checked("mul"_op, DType::i64, std::array{slots[product.left], slots[product.right]});
-        },
-        [&](const SizeCall& call) -> Result<Scalar> {
-          if (const auto size = apply(call.op, slots[call.left].bits, slots[call.right].bits)) return Scalar{*size};
-          return size_failure(call.op, slots[call.left].bits, slots[call.right].bits);
-        },
-        [&](const Call& call) {
-          const auto& [a, b, c] = call.operands;
-          return apply_checked(call.op, call.dtype, std::array{slots[a], slots[b], slots[c]});
-        },
-        [&](const Convert& step) -> Result<Scalar> { return convert(slots[step.operand], step.from, step.to); },
-        [&](const Magic& magic) -> Result<Scalar> {
-          return magic_number(magic.part, magic.bits, slots[magic.divisor].bits);
-        });
-    if (!value) return std::move(value).error();
-    slots[at] = value.value();
-  }
-  return slots;
+void HostProgramWriter::require(const NumberExpr& condition, std::int32_t check) {
+  const auto* call = std::get_if<NumberCall>(&condition.form().value);
+  const auto orders = call != nullptr && call->operands[0].dtype() == DType::i64 ? orders_of(call->op) : std::nullopt;
+  const Require test = orders ? Require{*orders, add(call->operands[0]), add(call->operands[1]), check}
+                              : Require{less | greater, add(condition), constant(0), check};
+  program_.steps.push_back({0, test});
+}
+
+void HostProgramWriter::check(const NumberExpr& condition, std::string message, std::span<const NumberExpr> values,
+                              Location where) {
+  Check check{std::move(message), {}, where.line, where.column};
+  for (const NumberExpr& value : values) check.values.push_back({add(value), value.dtype()});
+  require(condition, static_cast<std::int32_t>(program_.checks.size()));
+  program_.checks.push_back(std::move(check));
+}
+
+HostProgram HostProgramWriter::finish() && {
+  std::ranges::reverse(program_.constants);
+  return std::move(program_);
+}
+
+NumberExpr comparison(const DimExpr& a, Op op, const DimExpr& b) {
+  return {DType::boolean, {NumberCall{op, {NumberExpr(a), NumberExpr(b)}}}};
 }
 
 }  // namespace fuseplan

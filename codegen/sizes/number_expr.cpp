@@ -6,7 +6,6 @@
 #include <set>
 
 #include "codegen/graph/ops.hpp"
-#include "codegen/sizes/host_program.hpp"
 
 namespace fuseplan {
 
@@ -155,20 +154,6 @@ NumberExpr cast(const NumberExpr& number, DType dtype) {
 std::string show(const NumberExpr& expr) {
   constexpr int readable_levels = 8;
   return show_to_depth(expr, readable_levels, false);
-}
-
-Result<Scalar> evaluate(const NumberExpr& expr, const Bindings& bindings) {
-  HostProgram program;
-  const HostProgram::Slot slot = program.add(expr);
-  BOOST_OUTCOME_TRY(const auto slots, program.run(bindings));
-  return slots[slot];
-}
-
-Result<std::int64_t> evaluate(const DimExpr& expr, const Bindings& bindings) {
-  if (const auto constant = expr.as_constant()) return *constant;
-  if (!expr.valid()) return input_error("a size overflows 64 bits");
-  BOOST_OUTCOME_TRY(const Scalar value, evaluate(NumberExpr(expr), bindings));
-  return value.bits;
 }
 
 }  // namespace fuseplan

@@ -4,7 +4,7 @@
 #include <random>
 #include <unordered_set>
 
-#include "codegen/plan/overlap.hpp"
+#include "codegen/portable/layouts.hpp"
 #include "tests/fusions.hpp"
 
 namespace fuseplan {
@@ -38,6 +38,20 @@ std::vector<KernelArgId> neighbouring_ids() {
     ids.push_back({NumberKernelArgId{NumberExpr::literal(Scalar::of(zero), DType::f32)}});
   return ids;
 }
+
+struct Settled {
+  explicit Settled(const TensorView& tensor)
+      : numbers(1 + 2 * tensor.shape.size(), static_cast<std::int64_t>(tensor.address)),
+        strided{numbers.data(), static_cast<int>(tensor.shape.size()), info(tensor.dtype).bytes} {
+    std::ranges::copy(tensor.shape, strided.sizes());
+    fault = settle_layout(strided, tensor.strides.data(), true, reach);
+  }
+
+  std::vector<std::int64_t> numbers;
+  portable::Strided strided;
+  portable::Reach reach;
+  const char* fault = nullptr;
+};
 
 std::set<std::int64_t> bytes_of(const TensorView& tensor, std::int64_t& count) {
   std::vector<std::int64_t> places{static_cast<std::int64_t>(tensor.address)};
@@ -137,8 +151,10 @@ TEST_CASE("overlap is found exactly, for any strides") {
     const std::set<std::int64_t> theirs = bytes_of(b, count);
     const std::set<std::int64_t> ours = bytes_of(a, count);
     const bool meet = std::ranges::any_of(ours, [&](std::int64_t place) { return theirs.contains(place); });
-    REQUIRE_MESSAGE(overlap(a, b) == meet, "seed ", seed);
-    REQUIRE_MESSAGE(overlaps_itself(a) == (std::ssize(ours) < count), "seed ", seed);
+    Settled first(a);
+    Settled second(b);
+    REQUIRE_MESSAGE(overlap(first.strided, first.reach, second.strided, second.reach) == meet, "seed ", seed);
+    REQUIRE_MESSAGE((first.fault != nullptr) == (std::ssize(ours) < count), "seed ", seed);
     overlapping += meet ? 1 : 0;
   }
   CHECK(overlapping > 100);

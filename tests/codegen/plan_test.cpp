@@ -1,3 +1,4 @@
+#include "codegen/call/launch_program.hpp"
 #include "codegen/pipeline.hpp"
 #include "tests/fusions.hpp"
 
@@ -14,12 +15,15 @@ std::vector<std::string> guards_of(const Plan& plan) {
 
 /// How many plans a run of launches needs, if each uses the first whose guards hold.
 std::size_t variants_for(const Graph& graph, const std::vector<Dims>& launches, const Target& target = target_of()) {
+  const Convention convention(graph);
+  Call call;
   std::vector<LaunchProgram> variants;
   for (const Dims& dims : launches) {
-    const Bindings bindings = must(example_bindings(graph, must(example_arguments(graph, dims))));
-    const auto holds = [&](const LaunchProgram& variant) { return variant.guards_hold(bindings); };
+    const Arguments arguments = must(example_arguments(graph, dims));
+    must(call.take_example(convention, {arguments.at("x")}, {}));
+    const auto holds = [&](const LaunchProgram& variant) { return !variant.is_guard(variant.run(call)); };
     if (std::any_of(variants.rbegin(), variants.rend(), holds)) continue;
-    variants.emplace_back(must(make_plan(graph, target, bindings)));
+    variants.push_back(LaunchProgram::of(must(make_plan(graph, target, call.bindings())), convention));
     REQUIRE(holds(variants.back()));
   }
   return variants.size();

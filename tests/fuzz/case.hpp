@@ -2,8 +2,10 @@
 
 #include <fuseplan/target.hpp>
 
+#include <fuseplan/target.hpp>
 #include "codegen/graph/graph.hpp"
-#include "codegen/plan/bind.hpp"
+
+#include "codegen/call/match_shapes.hpp"
 
 namespace fuseplan::fuzz {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "codegen/graph/match_shapes.hpp"
+#include "codegen/call/match_shapes.hpp"
 #include "codegen/language/language.hpp"
 
 namespace fuseplan::fuzz {
@@ -14,8 +14,8 @@ namespace {
 Result<TensorView> form_of_result(const Case& trial) {
   BOOST_OUTCOME_TRY(const Module module, parse(trial.text()));
   BOOST_OUTCOME_TRY(const Graph graph, elaborate(module, "f"));
-  BOOST_OUTCOME_TRY(const Bindings bindings, match_shapes(graph, trial.arguments()));
-  BOOST_OUTCOME_TRY(const TensorViews forms, result_forms(graph, bindings));
+
+  BOOST_OUTCOME_TRY(const TensorViews forms, result_forms(graph, trial.arguments()));
   return forms.begin()->second;
 }
 

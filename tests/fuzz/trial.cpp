@@ -5,12 +5,12 @@
 #include <cmath>
 #include <numeric>
 
+#include "codegen/call/match_shapes.hpp"
 #include "codegen/graph/evaluate.hpp"
-#include "codegen/graph/match_shapes.hpp"
 #include "codegen/graph/simplify.hpp"
 
 #include "codegen/language/language.hpp"
-#include "runtime/executable.hpp"
+
 #include "simulator/simulator.hpp"
 #include "tests/fuzz/case.hpp"
 #include "tests/placed_tensor.hpp"
@@ -72,7 +72,7 @@ Result<std::string> run(const Case& trial, const Graph& graph, const Bindings& b
     std::mt19937_64 random = stream_for(trial, name + " layout");
     const bool odd = trial.odd_layouts && random() % 2 == 0;
     const testing::Layout layout = odd ? testing::random_layout(values.shape, !written, random) : testing::Layout{};
-    return placed.emplace(name, PlacedTensor(*device, values, layout)).first->second;
+    return placed.emplace(name, PlacedTensor(device, values, layout)).first->second;
   };
   HostTensors inputs;
   Arguments arguments = trial.numbers;
@@ -83,10 +83,10 @@ Result<std::string> run(const Case& trial, const Graph& graph, const Bindings& b
     arguments[input.name] = tensor.view();
     inputs[input.name] = tensor.read().value();
   }
-  BOOST_OUTCOME_TRY(const DeviceMemory far, device->allocate(trial.far ? (1LL << 31) + 1 : 0));
+  BOOST_OUTCOME_TRY(const DeviceMemory far, device.allocate(trial.far ? (1LL << 31) + 1 : 0));
   if (trial.far) {
-    for (const std::uint64_t offset : {0ULL, 1ULL << 31}) device->driver().memset_d8(far.address() + offset, 0, 1);
-    arguments["far"] = TensorView{far.address(), DType::u8, {2}, {1LL << 31}};
+    for (const std::uint64_t offset : {0ULL, 1ULL << 31}) testing::set_byte(device, far.address + offset, 0);
+    arguments["far"] = TensorView{far.address, DType::u8, {2}, {1LL << 31}};
     inputs["far"] = HostTensor::allocate(DType::u8, {2}).value();
   }
   BOOST_OUTCOME_TRY(HostTensors wanted, evaluate(graph, bindings, inputs));
@@ -97,11 +97,12 @@ Result<std::string> run(const Case& trial, const Graph& graph, const Bindings& b
     results[result.name] = place(result.name, poison, true).view();
   }
   Target target = trial.target;
-  if (testing::on_real_gpu()) target = device->target();
-  Executable executable(graph, device, {.target = target, .general = trial.general});
-  BOOST_OUTCOME_TRY(const PreparedLaunch launch, executable.prepare(arguments, results));
-  BOOST_OUTCOME_TRY(executable.start(launch));
-  BOOST_OUTCOME_TRY(device->synchronize());
+  if (testing::on_real_gpu()) target = device.target();
+  const Executable executable = testing::executable_of(graph, device, {.target = target, .general = trial.general});
+  std::vector<Operand> outputs;
+  for (const Output& result : graph.results) outputs.emplace_back(results.at(result.name));
+  BOOST_OUTCOME_TRY(executable.launch(executable.fusion().in_order(arguments).value(), outputs));
+  BOOST_OUTCOME_TRY(device.synchronize());
 
   wanted.merge(inputs);
   std::map<std::string, double> errors;

@@ -6,8 +6,8 @@
 #include <fstream>
 #include <sstream>
 
+#include "codegen/call/match_shapes.hpp"
 #include "codegen/graph/evaluate.hpp"
-#include "codegen/graph/match_shapes.hpp"
 #include "codegen/graph/simplify.hpp"
 #include "codegen/graph/verify.hpp"
 #include "codegen/language/language.hpp"

@@ -1,20 +1,14 @@
 // What the language promises about bits, updates and bad arguments.
 #include <cstring>
 
-#include "codegen/graph/match_shapes.hpp"
 #include "tests/fusions.hpp"
 
 namespace fuseplan::testing {
 namespace {
 
 /// Launches with `x` as it lies, and gives the bytes of the result.
-std::vector<std::byte> bytes_for(Executable& executable, const TensorView& x) {
-  TensorView result =
-      must(result_forms(executable.graph(), must(match_shapes(executable.graph(), {{"x", x}})))).at("out0");
-  const DeviceMemory memory = must(executable.device().allocate(must(byte_size(result.dtype, result.shape))));
-  result.address = memory.address();
-  const PreparedLaunch launch = must(executable.prepare({{"x", x}}, {{"out0", result}}));
-  must(executable.start(launch));
+std::vector<std::byte> bytes_for(const Executable& executable, const TensorView& x) {
+  const DeviceTensor result = must(executable.call({x})).at(0);
   must(executable.device().synchronize());
   return must(executable.device().download(result)).data;
 }
@@ -23,10 +17,10 @@ void check_rows_stand_alone(std::string_view type, std::string_view body, std::i
   CAPTURE(std::string(body));
   CAPTURE(length);
   const auto device = open_test_device();
-  Executable executable(fusion_of(fmt::format("def f(x: {}[M, N]):\n    y = f32(x)\n    return {}", type, body)),
-                        device);
+  const Executable executable =
+      executable_of(fusion_of(fmt::format("def f(x: {}[M, N]):\n    y = f32(x)\n    return {}", type, body)), device);
   const TensorView form{0, dtype_named(type).value(), {rows, length}};
-  const PlacedTensor batch(*device, must(random_tensor(executable.graph(), {}, "x", form)), {});
+  const PlacedTensor batch(device, must(random_tensor({}, {}, "x", form)), {});
   const std::vector<std::byte> together = bytes_for(executable, batch.view());
   std::int64_t differing = 0;
   for (std::int64_t row = 0; row < rows; ++row) {
@@ -52,10 +46,10 @@ TEST_CASE("a row gives the same bits alone and as any row of a batch of 1000") {
 TEST_CASE("a row gives the same bits at any alignment") {
   for (const std::int64_t length : {4096, 65536}) {
     const auto device = open_test_device();
-    Executable executable(fusion_of("def f(x: bf16[M, N]):\n    return softmax(f32(x))"), device);
-    const HostTensor x = must(random_tensor(executable.graph(), {}, "x", {0, DType::bf16, {2, length}}));
+    const Executable executable = executable_of(fusion_of("def f(x: bf16[M, N]):\n    return softmax(f32(x))"), device);
+    const HostTensor x = must(random_tensor({}, {}, "x", {0, DType::bf16, {2, length}}));
     const auto at_offset = [&](std::int64_t offset) {
-      return bytes_for(executable, PlacedTensor(*device, x, {{}, offset}).view());
+      return bytes_for(executable, PlacedTensor(device, x, {{}, offset}).view());
     };
     for (const std::int64_t offset : {1, 2, 4}) CHECK(at_offset(offset) == at_offset(0));
   }
@@ -95,38 +89,42 @@ TEST_CASE("values that are empty at every launch are passed over") {
 
 TEST_CASE("bad memory is refused before anything is written") {
   const auto device = open_test_device();
-  Executable executable(fusion_of("def f(x: f32[M, N]):\n    y = x + 1\n    return y"), device);
-  const PlacedTensor both(*device, tensor_of(DType::f32, {4, 16}, {1}), {});
+  const Executable executable = executable_of(fusion_of("def f(x: f32[M, N]):\n    y = x + 1\n    return y"), device);
+  const PlacedTensor both(device, tensor_of(DType::f32, {4, 16}, {1}), {});
   const std::uint64_t base = both.view().address;
   const TensorView left{base, DType::f32, {4, 8}, {16, 1}};
   const auto refusal = [&](const TensorView& y) {
-    const auto launch = executable.prepare({{"x", left}}, {{"y", y}});
+    const auto launch = executable.launch({left}, {y});
     return launch ? std::string() : launch.error().message;
   };
   CHECK(refusal({base + 32, DType::f32, {4, 8}, {16, 1}}) == "");
   CHECK(refusal({base + 28, DType::f32, {4, 8}, {16, 1}}) ==
-        "y is written, but overlaps x in memory; pass a copy of one");
-  CHECK(refusal({base + 32, DType::f32, {4, 8}, {0, 1}}) == "y is written, but overlaps itself in memory; pass a copy");
-  CHECK(refusal({base + 32, DType::f16, {4, 8}}) == "the result y is f32[4, 8], but the tensor for it is f16[4, 8]");
-  CHECK(refusal({base + 33, DType::f32, {4, 8}}).ends_with("which is not a multiple of the size of its f32 elements"));
-  CHECK(refusal({0, DType::f32, {4, 8}}) == "y has elements, but its address is null");
+        "'y' is written, but overlaps 'x' in memory; pass a copy of one");
+  CHECK(
+      refusal({base + 32, DType::f32, {4, 8}, {0, 1}})
+          .starts_with(
+              "'y' is written, but overlaps itself in memory; pass a copy: it is f32[4, 8] with strides [0, 1] at 0x"));
+  CHECK(refusal({base + 32, DType::f16, {4, 8}}) ==
+        "the result 'y' must be a tensor f32[4, 8], but is a tensor f16[4, 8]");
+  CHECK(refusal({base + 33, DType::f32, {4, 8}})
+            .starts_with("'y' has an address that is not a multiple of the size of its elements"));
+  CHECK(refusal({0, DType::f32, {4, 8}}) == "'y' has elements, but its address is null");
 }
 
 TEST_CASE("an index out of range touches nothing, and is reported once with its line") {
   const auto device = open_test_device();
-  Executable executable(fusion_of("def f(x: f32[N], ids: i64[K]):\n    y = 2 * x\n    return y[ids]"), device);
-  const PlacedTensor x(*device, tensor_of(DType::f32, {3}, {1, 2, 3}), {});
-  const PlacedTensor ids(*device, tensor_of(DType::i64, {4}, {-1, 3, 0x1p40, -4}), {});
-  const PlacedTensor result(*device, tensor_of(DType::f32, {4}, {9}), {});
-  const PreparedLaunch launch =
-      must(executable.prepare({{"x", x.view()}, {"ids", ids.view()}}, {{"out0", result.view()}}));
-  must(executable.start(launch));
-  const Result<void> outcome = device->synchronize();
+  const Executable executable =
+      executable_of(fusion_of("def f(x: f32[N], ids: i64[K]):\n    y = 2 * x\n    return y[ids]"), device);
+  const PlacedTensor x(device, tensor_of(DType::f32, {3}, {1, 2, 3}), {});
+  const PlacedTensor ids(device, tensor_of(DType::i64, {4}, {-1, 3, 0x1p40, -4}), {});
+  const PlacedTensor result(device, tensor_of(DType::f32, {4}, {9}), {});
+  must(executable.launch({x.view(), ids.view()}, {result.view()}));
+  const Result<void> outcome = device.synchronize();
   REQUIRE(outcome.has_error());
   CHECK(outcome.error().message.starts_with("an index is out of range"));
   CHECK(outcome.error().where.line == 3);
   CHECK(values_of(result.read().value()) == std::vector<double>{6, 0, 0, 0});
-  CHECK(device->synchronize().has_value());
+  CHECK(device.synchronize().has_value());
 }
 
 TEST_CASE("any name is legal") {

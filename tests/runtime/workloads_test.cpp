@@ -1,5 +1,9 @@
 // The examples, as plans and as results.
+#include <set>
+
+#include "codegen/fusion_state.hpp"
 #include "inspect/profile.hpp"
+#include "runtime/device_state.hpp"
 #include "tests/fusions.hpp"
 
 namespace fuseplan::testing {
@@ -92,7 +96,8 @@ TEST_CASE("each example moves close to the fewest bytes in few kernels, with no 
     const std::string name = workload.name;
     CAPTURE(name);
     const Graph graph = example_graph(workload.file, name);
-    const Profile profile = must(count_launch(graph, target_of(), must(example_arguments(graph, workload.large))));
+    const Profile profile = must(
+        count_launch(Fusion(state_of(graph)), must(example_arguments(graph, workload.large)), {.target = target_of()}));
     CHECK(profile.kernels.size() <= workload.most_kernels);
     // With three kernels, a statistic of more data than fits on chip comes before the data is read again.
     CHECK(profile.bytes / profile.fewest_bytes == doctest::Approx(workload.most_kernels == 3 ? 1.5 : 1).epsilon(0.025));
@@ -105,12 +110,12 @@ TEST_CASE("each example moves close to the fewest bytes in few kernels, with no 
 
 TEST_CASE("argument offsets are those of the compiled kernel") {
   const auto device = open_test_device();
-  const Driver& driver = device->driver();
+  const Driver& driver = device.state().driver;
   const Graph graph = fusion_of(
       "def f(x: f32[M, N], ids: i32[K], flag: bool, gain: float, n: int):\n"
       "    rows = where(flag, x[ids], f16(gain)) * gain + f64(gain)\n"
       "    return rows, i16(ids) + n, ids + i64(n), sum(rows, 0)");
-  const Plan plan = plan_of(graph, {{"M", 9}, {"N", 77}, {"K", 1000}}, device->target());
+  const Plan plan = plan_of(graph, {{"M", 9}, {"N", 77}, {"K", 1000}}, device.target());
   const CompiledModule module = must(compile_cuda(plan.source, plan.target.architecture));
   const std::string& image = driver.image == ImageKind::ptx ? module.ptx : module.cubin;
   CUlibrary library = nullptr;

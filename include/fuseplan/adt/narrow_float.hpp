@@ -1,7 +1,7 @@
+// An exported launcher holds a copy of this file, so it is plain C++17.
 #pragma once
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 #include <limits>
 
@@ -32,7 +32,7 @@ enum class Overflow : std::uint8_t { to_infinity, saturate };
 /// The bits of the value nearest to `value`, ties to even, rounded once.
 constexpr std::uint32_t encode_float(FloatFormat format, double value, Overflow overflow) {
   if (value != value) return format.nan();
-  const auto bits = std::bit_cast<std::uint64_t>(value);
+  const auto bits = __builtin_bit_cast(std::uint64_t, value);
   const int exponent = static_cast<int>(bits >> 52 & 0x7ff) - 1023 + format.bias();
   const std::uint64_t significand = (bits & ((1ULL << 52) - 1)) | 1ULL << 52;
   const int dropped = std::min(52 - format.fraction_bits + std::max(1 - exponent, 0), 63);
@@ -50,8 +50,8 @@ constexpr float decode_float(FloatFormat format, std::uint32_t bits) {
   float value = std::numeric_limits<float>::quiet_NaN();
   if (magnitude <= format.largest()) {
     // Read as an f32 the fields keep their meaning, subnormals included, but for the bias.
-    const auto rebias = std::bit_cast<float>(static_cast<std::uint32_t>(254 - format.bias()) << 23);
-    value = std::bit_cast<float>(magnitude << (23 - format.fraction_bits)) * rebias;
+    const auto rebias = __builtin_bit_cast(float, static_cast<std::uint32_t>(254 - format.bias()) << 23);
+    value = __builtin_bit_cast(float, magnitude << (23 - format.fraction_bits)) * rebias;
   } else if (format.has_infinity && magnitude == format.largest() + 1) {
     value = std::numeric_limits<float>::infinity();
   }

@@ -1,4 +1,4 @@
-#include "cli/files.hpp"
+#include "runtime/files.hpp"
 
 #include <unistd.h>
 
@@ -23,7 +23,7 @@ bool write_all(const std::filesystem::path& path, std::string_view contents) {
 }  // namespace
 
 Result<std::string> read_file(const std::filesystem::path& path) {
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
+  const File file(std::fopen(path.c_str(), "rb"), std::fclose);
   std::string contents;
   std::array<char, 1 << 16> chunk;
   while (file && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0) {

@@ -6,6 +6,14 @@
 
 namespace fuseplan {
 
+using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
+
+/// The variable's value, or nothing.
+[[nodiscard]] inline std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
 [[nodiscard]] Result<std::string> read_file(const std::filesystem::path& path);
 
 struct NewFile {
