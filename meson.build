@@ -11,6 +11,10 @@ add_project_arguments('-ffp-contract=off', '-Wno-missing-field-initializers', la
 # The same objects go into the shared libraries, where calls between our functions should still be inlined.
 add_project_arguments('-fno-semantic-interposition', language: 'cpp')
 
+with_runtime = get_option('runtime')
+with_command = with_runtime and not meson.is_subproject()
+with_tests = with_command and get_option('tests')
+
 subdir('third_party')
 
 public_headers = include_directories('include')
@@ -18,16 +22,25 @@ adt_dep = declare_dependency(include_directories: [public_headers, '.'], depende
 
 subdir('kernels')
 subdir('codegen')
-subdir('driver')
-subdir('simulator')
-subdir('runtime')
+if with_runtime
+  subdir('driver')
+  subdir('simulator')
+  subdir('runtime')
+endif
+if get_option('library')
+  subdir('package')
+endif
+if not with_command
+  subdir_done()
+endif
+
 subdir('inspect')
 subdir('cli')
 
 # Declared here so that it is built as build/fuseplan.
 fuseplan = executable('fuseplan', cli_main, dependencies: [cli_dep, cli11_dep], cpp_args: '-DFUSEPLAN_VERSION="@0@"'.format(meson.project_version()), install: true)
 
-subdir('tests')
-subdir('bench')
-
-install_subdir('include/fuseplan', install_dir: get_option('includedir'))
+if with_tests
+  subdir('tests')
+  subdir('bench')
+endif
