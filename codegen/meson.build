@@ -30,6 +30,7 @@ planner_library = static_library(
   'emit/names.cpp',
   'emit/naming.cpp',
   'emit/rows.cpp',
+  'emit/staging.cpp',
   'emit/statements.cpp',
   'emit/sweeper.cpp',
   'emit/tiles.cpp',

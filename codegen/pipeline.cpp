@@ -12,28 +12,46 @@
 namespace fuseplan {
 namespace {
 
-Plan run_stages(const Graph& simplified, const Target& target, Oracle oracle, int argument_budget,
-                const StageObserver& observe) {
-  const auto done = [&](std::string_view stage, const auto& output) {
-    if (observe) observe(stage, [&] { return show(output); });
-  };
-  const Graph resolved = seal_sizes(resolve_broadcasts(simplified, oracle));
-  done("resolve", resolved);
-  const Graph graph = split_reductions(resolved, target, oracle);
-  done("split", graph);
-  const Partition parts = partition(graph, oracle, argument_budget);
-  done("partition", parts);
+std::string dump(const Plan& plan) { return plan.source; }
+std::string dump(const auto& output) { return show(output); }
 
-  std::vector<ScheduledPiece> pieces;
-  for (const Piece& piece : parts.pieces) pieces.push_back({&piece, schedule(piece, parts.buffers, target, oracle)});
-  const std::vector<Launch> launches = group_launches(std::move(pieces), graph, parts.buffers, argument_budget);
-  done("schedule", launches);
+/// Runs stages: it shows the output of each to the observer, and verifies a graph.
+struct Runner {
+  const StageObserver& observe;
 
-  Plan plan{target};
-  place_workspace(launches, parts.buffers, plan);
-  emit_kernels(graph, parts, launches, oracle, plan);
-  if (observe) observe("emit", [&] { return plan.source; });
-  return plan;
+  template <class Stage>
+  auto operator()(std::string_view name, const Stage& stage) const {
+    auto output = stage();
+    if (observe) observe(name, [&] { return dump(output); });
+    return output;
+  }
+
+  template <class Stage>
+  Result<Graph> verified(std::string_view name, const Stage& stage) const {
+    Graph graph = (*this)(name, stage);
+    BOOST_OUTCOME_TRY(verify(graph, Sizes::resolved));
+    return graph;
+  }
+};
+
+Result<Plan> run_stages(const Graph& simplified, const Target& target, Oracle oracle, int argument_budget,
+                        const Runner& run) {
+  BOOST_OUTCOME_TRY(const Graph resolved,
+                    run.verified("resolve", [&] { return seal_sizes(resolve_broadcasts(simplified, oracle)); }));
+  BOOST_OUTCOME_TRY(const Graph graph,
+                    run.verified("split", [&] { return split_reductions(resolved, target, oracle); }));
+  const Partition parts = run("partition", [&] { return partition(graph, oracle, argument_budget); });
+  const std::vector<Launch> launches = run("schedule", [&] {
+    std::vector<ScheduledPiece> pieces;
+    for (const Piece& piece : parts.pieces) pieces.push_back({&piece, schedule(piece, parts.buffers, target, oracle)});
+    return group_launches(std::move(pieces), graph, parts.buffers, argument_budget);
+  });
+  return run("emit", [&] {
+    Plan plan{target};
+    place_workspace(launches, parts.buffers, plan);
+    emit_kernels(graph, parts, launches, oracle, plan);
+    return plan;
+  });
 }
 
 }  // namespace
@@ -47,7 +65,7 @@ Result<Plan> make_plan(const Graph& graph, const Target& target, const std::opti
   int widest = 0;
   // The partitioner only estimates a kernel's arguments, so it is asked for less until the real ones fit.
   for (int budget = std::min(usual_budget, target.parameter_bytes); budget >= least_budget; budget /= 2) {
-    Plan plan = run_stages(graph, target, Oracle(example), budget, observe);
+    BOOST_OUTCOME_TRY(Plan plan, run_stages(graph, target, Oracle(example), budget, {observe}));
     widest = 0;
     for (const Kernel& kernel : plan.kernels) widest = std::max(widest, kernel.signature.bytes);
     if (widest <= target.parameter_bytes) return plan;

@@ -81,14 +81,16 @@ struct Min {
   __device__ T result() const { return best; }
 };
 
-// ArgBest: the first position of the largest or smallest element. NaN beats every number.
+// ArgBest: the first position of the largest or smallest element. NaN beats every number. Where no element beats
+// the worst value, all are equal, so the answer is 0.
 template <class T, class Index, bool Largest>
 struct ArgBest {
   T best = extreme<T, !Largest>();
-  Index at = extreme<Index, true>();
+  Index at = 0;
   __device__ static bool beats(T x, T y) { return !(Largest ? x <= y : x >= y) && y == y; }
   __device__ void add(T x, Index position) {
-    if (beats(x, best) || at == extreme<Index, true>()) best = x, at = position;
+    if (beats(x, best)) at = position;
+    best = Largest ? maximum(best, x) : minimum(best, x);
   }
   __device__ void merge(ArgBest other) {
     if (beats(other.best, best) || (!beats(best, other.best) && other.at < at)) *this = other;
@@ -133,10 +135,10 @@ struct LogSumExp {
   __device__ T result() const { return top + log(total); }
 };
 
-// Words: any value, as what shuffles and shared memory can hold.
+// Words: any value, as what shuffles and shared memory can hold. They are only moved, and most folds are of floats.
 template <class T>
 struct Words {
-  unsigned words[(sizeof(T) + 3) / 4];
+  float words[(sizeof(T) + 3) / 4];
   __device__ static Words of(T value) {
     Words result = {};
     memcpy(&result, &value, sizeof(T));
@@ -150,7 +152,7 @@ template <class T>
 __device__ T shuffle(T value, int lane_mask) {
   Words<T> parts = Words<T>::of(value);
 #pragma unroll
-  for (unsigned& word : parts.words) word = __shfl_xor_sync(~0u, word, lane_mask);
+  for (float& word : parts.words) asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+f"(word) : "r"(lane_mask));
   return parts.get();
 }
 
@@ -181,6 +183,9 @@ __device__ Fold fold_threads(Fold fold, Fold* before = nullptr) {
   return fold;
 }
 
+// cluster_start: says that this block runs. It has written nothing yet, so it needs no fence.
+__device__ void cluster_start() { asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory"); }
+
 // cluster_arrive:
 __device__ void cluster_arrive() { asm volatile("barrier.cluster.arrive.aligned;" ::: "memory"); }
 
@@ -188,7 +193,7 @@ __device__ void cluster_arrive() { asm volatile("barrier.cluster.arrive.aligned;
 __device__ void cluster_wait() { asm volatile("barrier.cluster.wait.aligned;" ::: "memory"); }
 
 // fold_cluster: merges the folds of a cluster's blocks, each of which writes its own into the shared memory of all.
-// Folds are numbered to give each its own place. The first waits for the kernel's opening cluster_arrive(), which
+// Folds are numbered to give each its own place. The first waits for the kernel's opening cluster_start(), which
 // shows that every block has started.
 template <int Blocks, int Number, class Fold>
 __device__ Fold fold_cluster(Fold fold, Fold* before = nullptr) {

@@ -134,11 +134,12 @@ __device__ float fast_expf(float x) { return exp2f(x * 1.44269504f); }
 // fast_exp:
 __device__ double fast_exp(double x) { return exp(x); }
 
-// sigmoidf:
+// sigmoidf: the instructions that flush subnormals take one step each, and the others four and seven. Nothing is lost
+// by them here: a subnormal vanishes beside 1, and a quarter of the sum has a normal reciprocal.
 __device__ float sigmoidf(float x) {
-  float y = 1.0f + fast_expf(-x);
-  asm("rcp.approx.f32 %0, %0;" : "+f"(y));
-  return y;
+  float y = x * -1.44269504f;
+  asm("ex2.approx.ftz.f32 %0, %0; fma.rn.f32 %0, %0, 0.25, 0.25; rcp.approx.ftz.f32 %0, %0;" : "+f"(y));
+  return y * 0.25f;
 }
 
 // sigmoid:

@@ -26,12 +26,13 @@ __device__ float bf16_at(const Vector<bf16, N, Bytes>& values, int i) {
 // f16_at: an element as a float.
 template <int N, int Bytes>
 __device__ float f16_at(const Vector<f16, N, Bytes>& values, int i) {
-  f16 low, high;
-  asm("mov.b32 {%0, %1}, %2;" : "=h"(low.bits), "=h"(high.bits) : "r"(values.words[i / 2]));
-  return to_f32(i % 2 == 0 ? low : high);
+  float y;
+  if (i % 2 == 0) asm("cvt.f32.f16 %0, %1;" : "=f"(y) : "r"(values.words[i / 2]));
+  if (i % 2 == 1) asm("{.reg .b16 l, h; mov.b32 {l, h}, %1; cvt.f32.f16 %0, h;}" : "=f"(y) : "r"(values.words[i / 2]));
+  return y;
 }
 
-// opaque: hides where a pointer came from, or choosing between two would become arithmetic on one.
+// opaque: hides where a pointer came from, or the compiler works it out again at each use.
 template <class T>
 __device__ T* opaque(T* pointer) {
   u64 address = __cvta_generic_to_global(pointer);
@@ -111,6 +112,14 @@ __device__ T* aligned_like(const T* row, char* space) {
   return reinterpret_cast<T*>(space + unsigned(reinterpret_cast<u64>(row)) % 16);
 }
 
+// opaque_shared: hides where a pointer came from, or the compiler works it out again inside every loop.
+template <class T>
+__device__ T* opaque_shared(T* pointer) {
+  unsigned address = __cvta_generic_to_shared(pointer);
+  asm("" : "+r"(address));
+  return static_cast<T*>(__cvta_shared_to_generic(address));
+}
+
 // copy_row: copies between two rows that are aligned alike, in 16-byte chunks but for their ragged ends. At least a
 // warp takes part.
 template <int Threads, bool ToShared, class T>
@@ -118,7 +127,8 @@ __device__ void copy_row(T* to, const T* from, unsigned count, unsigned thread) 
   using Chunk = Vector<char, 16, 16>;
   const unsigned bytes = count * sizeof(T);
   const unsigned head = min(bytes, -unsigned(reinterpret_cast<u64>(ToShared ? from : to)) % 16);
-  const unsigned tail = bytes - (bytes - head) % 16;
+  unsigned tail = bytes - (bytes - head) % 16;
+  asm("" : "+r"(tail));  // or it is worked out again for each chunk
   char* const target = reinterpret_cast<char*>(to);
   const char* const source = reinterpret_cast<const char*>(from);
 #pragma unroll 1
@@ -140,7 +150,7 @@ __device__ void copy_row(T* to, const T* from, unsigned count, unsigned thread) 
 
 // stage: starts to copy a row to shared memory, and gives its place there.
 template <int Threads, class T>
-__device__ const T* stage(char* space, const T* row, int count, int thread) {
+__device__ T* stage(char* space, const T* row, int count, int thread) {
   T* const copy = aligned_like(row, space);
   copy_row<Threads, true>(copy, row, count, thread);
   return copy;
@@ -159,6 +169,18 @@ template <int Threads, class T>
 __device__ void unstage(T* row, const T* copy, int count, int thread) {
   copy_row<Threads, false>(row, copy, count, thread);
 }
+
+// unstage_anywhere: for a copy that took the place of another row, and so is aligned as that is. Mostly the two agree.
+template <int Threads, class T>
+__device__ void unstage_anywhere(T* row, const T* copy, int count, int thread) {
+  if ((unsigned(reinterpret_cast<u64>(row)) ^ unsigned(__cvta_generic_to_shared(copy))) % 16 == 0)
+    return unstage<Threads>(row, copy, count, thread);
+#pragma unroll 1
+  for (int i = thread; i < count; i += Threads) row[i] = copy[i];
+}
+
+// index_bound: an int that compares with every index as `x` does.
+__device__ int index_bound(i64 x) { return max(min(x, 0x7fffffffll), -1ll); }
 
 // index_or_none: -1 for an id out of range.
 template <class Index>

@@ -1,12 +1,23 @@
 //! The language's `uniform`.
 
+// philox_mix: half a round. It is two machine instructions, where C++ would give a multiplication for each half.
+template <unsigned Multiplier>
+__device__ uint2 philox_mix(unsigned x, unsigned y, unsigned key) {
+  uint2 mixed;
+  asm("{.reg .b64 p; mul.wide.u32 p, %2, %3; mov.b64 {%0, %1}, p;}"
+      : "=r"(mixed.y), "=r"(mixed.x)
+      : "r"(x), "n"(Multiplier));
+  asm("lop3.b32 %0, %0, %1, %2, 0x96;" : "+r"(mixed.x) : "r"(y), "r"(key));  // the exclusive or of all three
+  return mixed;
+}
+
 // uniform_block: elements 4 * block to 4 * block + 3 of a stream, by Philox4x32-10.
 __device__ Vector<float, 4, 16> uniform_block(u64 seed, u64 offset, u64 block) {
   unsigned a = block, b = block >> 32, c = offset, d = offset >> 32, key0 = seed, key1 = seed >> 32;
 #pragma unroll
   for (int round = 0; round < 10; ++round, key0 += 0x9E3779B9, key1 += 0xBB67AE85) {
-    const unsigned next_a = __umulhi(c, 0xCD9E8D57) ^ b ^ key0, next_c = __umulhi(a, 0xD2511F53) ^ d ^ key1;
-    b = c * 0xCD9E8D57, d = a * 0xD2511F53, a = next_a, c = next_c;
+    const uint2 first = philox_mix<0xCD9E8D57>(c, b, key0), second = philox_mix<0xD2511F53>(a, d, key1);
+    a = first.x, b = first.y, c = second.x, d = second.y;
   }
   const float values[] = {(a >> 8) * 0x1p-24f, (b >> 8) * 0x1p-24f, (c >> 8) * 0x1p-24f, (d >> 8) * 0x1p-24f};
   return packed<16>(values);
@@ -32,11 +43,11 @@ __device__ Vector<float, N, 16> uniform_vector(u64 seed, u64 offset, u64 positio
 
 // stage_uniform: draws `count` elements into shared memory in whole blocks, and gives the place of the first.
 template <int Threads>
-__device__ const float* stage_uniform(char* space, u64 seed, u64 offset, u64 position, int count, int thread) {
+__device__ float* stage_uniform(char* space, u64 seed, u64 offset, u64 position, int count, int thread) {
   const int skipped = position % 4;
 #pragma unroll 1
   for (int i = thread; 4 * i < skipped + count && count > 0; i += Threads) {
     reinterpret_cast<Vector<float, 4, 16>*>(space)[i] = uniform_block(seed, offset, position / 4 + i);
   }
-  return reinterpret_cast<const float*>(space) + skipped;
+  return reinterpret_cast<float*>(space) + skipped;
 }

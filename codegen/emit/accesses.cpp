@@ -16,6 +16,22 @@ std::string vector_type(DType dtype, const Window& window) {
   return fmt::format("Vector<{}, {}, {}>", info(dtype).cuda, window.count, window.bytes);
 }
 
+/// A pointer into `buffer`, and how far on from it `address` is.
+std::pair<std::string, Index> ValueWriter::based(BufferId buffer, const Index& address, Expr& user) {
+  Index start = 0;
+  for (const Term& term : holds_bases ? address.terms() : std::span<const Term>()) {
+    const Index part = Index::sum(0, {term});
+    bool by_row = on_device(part);
+    for_each_coordinate(part, [&](const Coordinate& each) { by_row = by_row && each.id == row_coordinate; });
+    if (by_row) start = start + part;
+  }
+  if (start == 0) return {pointer(buffer), address};
+  Expr base;
+  const std::string offset = base.use(writer_.index(start), Binding::sum);
+  base.text = fmt::format("opaque({} + {})", pointer(buffer), offset);
+  return {user.use(writer_.declare("auto", kernel_.buffers[buffer].stem() + "_base", base)), address - start};
+}
+
 std::optional<Fetch> ValueWriter::fetch(ValueId stream) {
   if (walk.lanes == 1) return std::nullopt;
   const Value& current = formula_[stream];
@@ -88,13 +104,15 @@ Expr ValueWriter::load(ValueId id, const Load& load) {
   const auto row = staged.find(id);
   const bool is_staged = row != staged.end();
   Expr result;
-  const std::string from = is_staged ? row->second : pointer(load.buffer);
-  const Index address = is_staged ? in_row : place(load.address);
+  const auto [from, address] =
+      is_staged ? std::pair(row->second, in_row) : based(load.buffer, place(load.address), result);
+  const std::uint32_t from_scopes = result.scopes;
   const bool plain = lookups_in(address).empty();
   if (const auto straddle = plain ? find_straddle(address, walk.lanes, writer_.oracle) : std::nullopt) {
     const auto declared = [&](std::string_view type, std::string_view hint, const std::string& base,
                               const Index& index) {
       Expr part;
+      part.scopes = base.empty() ? 0 : from_scopes;
       part.text = part.use(writer_.index(index), Binding::sum);
       if (!base.empty()) part.text = fmt::format("opaque({} + {})", base, part.text);
       return result.use(writer_.declare(type, hint, part));
@@ -117,7 +135,9 @@ Expr ValueWriter::load(ValueId id, const Load& load) {
   // What this kernel writes is read only by the threads that are about to write it, and before they do.
   if (is_staged || kernel_.written[load.buffer]) result.scopes |= sweep_scope();
   result.origin.line = line_of(id);
-  return kernel_.written[load.buffer] ? writer_.declare(type_of(id), hint_for(id) + "_old", result) : result;
+  return kernel_.written[load.buffer] || (is_staged && overwritten.contains(id))
+             ? writer_.declare(type_of(id), hint_for(id) + "_old", result)
+             : result;
 }
 
 std::optional<Window> ValueWriter::store_window(const Store& store) {
@@ -162,7 +182,9 @@ void ValueWriter::store(const Store& store, const Expr& value, const std::string
     for_each_lane(fmt::format("{}[{}] = {};", array, writer_.lane, value.text), value.origin);
     const std::string vector = rounds ? fmt::format("rounded<{0}, {1}, pack_{1}>({2})", window->bytes, type, array)
                                       : fmt::format("packed<{}>({})", window->bytes, array);
-    const std::string to = offset_by(pointer(store.buffer), writer_.index(window->base).within(Binding::sum));
+    Expr target;
+    const auto [base, rest] = based(store.buffer, window->base, target);
+    const std::string to = offset_by(base, writer_.index(rest).within(Binding::sum));
     const char* function = store.may_collide ? "scatter" : "store";
     const Origin origin = own_line ? Origin().within(store.line) : Origin{store.line};
     scope.stores.push_back(statement(fmt::format("{}{}({}, {});", condition, function, to, vector), origin));

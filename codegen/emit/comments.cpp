@@ -219,7 +219,11 @@ void add_kernel_head(const Graph& graph, std::span<const Buffer> buffers, const 
   }
   for (std::size_t at = 0; at < arguments.size(); ++at) {
     const auto [words, line] = meanings.of(arguments[at]);
-    listing.add(fmt::format("    {:{}}  // {}", declarations[at], widest, as_comment(words)), line);
+    const bool fits = widest + words.size() + 9 <= Listing::width;
+    if (!fits) listing.add_comment(words, 2);
+    listing.add(
+        fits ? fmt::format("    {:{}}  // {}", declarations[at], widest, as_comment(words)) : "    " + declarations[at],
+        line);
   }
   listing.add(") {");
 }

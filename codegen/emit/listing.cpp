@@ -25,7 +25,7 @@ std::size_t break_in(std::string_view code, std::size_t room) {
   for (std::size_t at = 1; at <= room && !code.substr(at).starts_with("  //"); ++at) {
     const char before = code[at - 1];
     depth += before == '(' || before == '[' ? 1 : before == ')' || before == ']' ? -1 : 0;
-    const bool gap = code[at] == ' ' && std::string_view(",;+-?:&").find(before) != std::string_view::npos;
+    const bool gap = code[at] == ' ' && std::string_view(",;+-?:&=").find(before) != std::string_view::npos;
     if (!gap || at < room / 3 || depth > best_depth) continue;
     best = at;
     best_depth = depth;
@@ -77,13 +77,14 @@ void Listing::add(std::string_view lines, std::int32_t origin) {
   origins.insert(origins.end(), std::ranges::count(lines, '\n') + 1, origin);
 }
 
-void Listing::add_comment(std::string_view words) {
+void Listing::add_comment(std::string_view words, int depth) {
+  const std::size_t margin = 2UL * depth;
   const std::string further(words.find_first_not_of(' ') + 2, ' ');
   for (std::string_view indent; !words.empty(); indent = further) {
-    const std::size_t room = width - 3 - indent.size();
+    const std::size_t room = width - margin - 3 - indent.size();
     std::size_t end = words.size() <= room ? words.size() : words.rfind(' ', room);
     if (end > room || (end < further.size() && end < words.size())) end = std::min(words.find(' ', room), words.size());
-    add(fmt::format("// {}{}", indent, as_comment(words.substr(0, end))));
+    add(fmt::format("{:{}}// {}{}", "", margin, indent, as_comment(words.substr(0, end))));
     words.remove_prefix(std::min(end + 1, words.size()));
   }
 }

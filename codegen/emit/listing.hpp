@@ -22,7 +22,7 @@ class Listing {
   /// `lines` lacks its last line end.
   void add(std::string_view lines, std::int32_t origin = 0);
   /// `// words`, on as many lines as it takes. The later ones are indented further than the first.
-  void add_comment(std::string_view words);
+  void add_comment(std::string_view words, int depth = 0);
   /// The statements of one function. Each line of the description is quoted once, above the first of them that spells
   /// it out; later ones give its number.
   void add_body(const Statements& statements, int depth);

@@ -1,6 +1,7 @@
 // A piece that groups of threads sweep along rows: the elementwise, rows and columns layouts.
 #include <fmt/format.h>
 
+#include "codegen/emit/staging.hpp"
 #include "codegen/emit/sweeper.hpp"
 
 namespace fuseplan {
@@ -25,7 +26,7 @@ class RowWriter {
   }
 
   void write() {
-    if (schedule_.cluster > 1) writer_.line("cluster_arrive();");
+    if (schedule_.cluster > 1) writer_.line("cluster_start();");
     name_sizes();
     locate();
     if (piece_.row_run == 0) {
@@ -94,22 +95,28 @@ class RowWriter {
   /// The thread's steps along a row. They are none unless `live`, if that is given.
   Course course(const std::string& live) {
     const DimExpr segment = floor_divide(schedule_.segment, step_lanes_);
-    Course course{schedule_.walk, first_ + member_, schedule_.row_threads, schedule_.slots};
+    // Steps that count from the start of the block's part are places in its staged rows too.
+    const bool staged = !schedule_.staged.empty() || !schedule_.staged_stores.empty();
+    const Index first = staged ? 0 : first_;
+    Course course{schedule_.walk, first + member_, schedule_.row_threads, schedule_.slots};
+    if (first != first_) course.first = declare("first", text(first_));
     course.lanes_of_its_own = !by_columns_;
     course.full_slots = schedule_.full_slots;
     course.live = live;
-    // Four vectors from global memory, or eight single elements, are in flight at once.
-    course.unrolled = schedule_.walk.lanes == 1 ? 8 : schedule_.staged.empty() ? 4 : 1;
+    // Four vectors or eight single elements are in flight at once. A long vector in shared memory is enough by itself.
+    const int lanes = schedule_.walk.lanes;
+    course.unrolled = lanes == 1 ? 8 : schedule_.staged.empty() || lanes < 8 ? 4 : 1;
     course.steps = ceil_divide(segment, schedule_.row_threads);
     std::string end = text(floor_divide(frame_.length, step_lanes_));
-    if (schedule_.parts != 1 && schedule_.slots == 0) end = writer_.lesser(end, text(first_ + segment));
+    if (first != first_) end = writer_.greater(fmt::format("{} - {}", end, course.first), "0");
+    if (schedule_.parts != 1 && schedule_.slots == 0) end = writer_.lesser(end, text(first + segment));
     if (!live.empty()) end = fmt::format("{} ? {} : 0", live, end);
     course.end = row_end_ = declare("end", end);
     if (schedule_.blocked) {
       // An odd number of steps puts neighbouring threads in different banks of shared memory.
       course.steps = 2 * floor_divide(course.steps, 2) + 1;
       writer_.call(course.steps, "thread_length");
-      course.start = first_ + member_ * course.steps;
+      course.start = first + member_ * course.steps;
       course.stride = 1;
       course.end = declare("stop", writer_.lesser(row_end_, text(course.start + course.steps)));
     }
@@ -128,7 +135,8 @@ class RowWriter {
       writer_.define(row_coordinate, "row", row);
     }
     course_ = course(values_.live.text);
-    stage_loads();
+    stager_.emplace(kernel_, piece_, schedule_, values_, RowShare{member_, in_block_, first_group_, first_, row_end_});
+    stager_->stage_loads();
     if (schedule_.slots > 1 || schedule_.sweeps.passes.size() > 1) sweeper_.preload(course_, schedule_.preloaded);
     for (const Sweep& sweep : schedule_.sweeps.passes) write_sweep(sweep);
     write_row_stores();
@@ -164,93 +172,6 @@ class RowWriter {
     });
   }
 
-  /// A run of elements that threads copy together between a buffer and shared memory.
-  struct Copy {
-    std::string space, start, count, thread;
-    std::string own_row;  ///< What to add to the run's address for this thread's row.
-    int threads = 0;
-  };
-
-  Copy copy_of(const std::string& name, const Index& address, DType dtype, std::optional<ValueId> mask) {
-    const Index start = row_start(address, piece_, schedule_, writer_.oracle).value_or(0);
-    const DimExpr pitch = 16 * ceil_divide(schedule_.segment * info(dtype).bytes, 16) + 32;
-    const std::string space = writer_.reserve_shared(pitch * schedule_.rows_per_block(), name);
-    writer_.call(pitch, fmt::format("{}_pitch", show(dtype)));
-    const auto added = [&](const Index& index) {
-      return index == 0 ? "" : " + " + writer_.index(index).within(Binding::sum);
-    };
-    if (schedule_.staged_by_block) {
-      const std::string rows =
-          writer_.lesser(fmt::to_string(schedule_.rows_per_block()), text(frame_.rows - first_group_));
-      const Index from = start + (first_group_ - coordinate(row_coordinate, frame_.rows)) * frame_.length;
-      return {space,
-              writer_.index(from).within(Binding::sum),
-              declare("count", rows + " * " + text(frame_.length)),
-              text(coordinate(thread_coordinate, schedule_.threads)),
-              added(in_block_ * frame_.length),
-              schedule_.threads};
-    }
-    std::string count = row_end_;
-    if (first_ != 0) count = writer_.greater(count + " - " + writer_.index(first_).within(Binding::product), "0");
-    if (step_lanes_ > 1) count += fmt::format(" * {}", step_lanes_);
-    count = declare("count", count);
-    if (mask) count = fmt::format("{} ? {} : 0", values_.value(*mask).within(Binding::sum), count);
-    return {space + added(in_block_ * pitch),
-            writer_.index(start + step_lanes_ * first_).within(Binding::sum),
-            count,
-            text(member_),
-            "",
-            schedule_.row_threads};
-  }
-
-  void stage_loads() {
-    values_.in_row = schedule_.walk.place(frame_.column, writer_.oracle) - step_lanes_ * first_;
-    if (!schedule_.staged.empty()) writer_.remark("Bring the row into shared memory, 16 bytes at a time.");
-    for (const ValueId id : schedule_.staged) {
-      const Value& stream = piece_.formula[id];
-      const auto* load = std::get_if<Load>(&stream.form);
-      const std::string& name = values_.staged[id] = writer_.name(values_.hint_for(id) + "_row");
-      const Copy copy =
-          copy_of(name, stream_address(stream), stream.dtype, load != nullptr ? load->mask : std::nullopt);
-      std::string source;
-      if (load != nullptr) {
-        source = fmt::format("{} + {}", values_.pointer(load->buffer), copy.start);
-      } else {
-        const auto& draw = std::get<Draw>(stream.form);
-        const std::string seed = values_.value(draw.seed).text;
-        source = fmt::format("{}, {}, {}", seed, values_.value(draw.offset).text, copy.start);
-      }
-      writer_.add(statement(fmt::format("const {}* const {} = {}<{}>({}, {}, {}, {}){};", values_.type_of(id), name,
-                                        load != nullptr ? "stage" : "stage_uniform", copy.threads, copy.space, source,
-                                        copy.count, copy.thread, copy.own_row),
-                            {values_.line_of(id)}));
-    }
-    if (!schedule_.staged.empty()) writer_.line("wait_for_stages();");
-  }
-
-  /// Gives the statements that copy the rows out again.
-  Statements stage_stores(const Sweep& sweep) {
-    Statements copies;
-    for (const std::size_t at : sweep.stores) {
-      if (std::ranges::count(schedule_.staged_stores, at) == 0) continue;
-      const Store& store = piece_.stores[at];
-      const Buffer& buffer = kernel_.buffers[store.buffer];
-      const Copy copy = copy_of(buffer.stem() + "_row", store.address, buffer.dtype, {});
-      const std::string target = fmt::format("{} + {}", values_.pointer(store.buffer), copy.start);
-      const std::string run = writer_.name(buffer.stem() + (copy.own_row.empty() ? "_row" : "_rows"));
-      writer_.line("{}* const {} = aligned_like({}, {});", info(buffer.dtype).cuda, run, target, copy.space);
-      values_.staged_stores[at] = copy.own_row.empty() ? run : writer_.name(buffer.stem() + "_row");
-      if (!copy.own_row.empty()) {
-        writer_.line("{}* const {} = {}{};", info(buffer.dtype).cuda, values_.staged_stores[at], run, copy.own_row);
-      }
-      if (copies.empty()) copies.push_back({"__syncthreads();"});
-      copies.push_back(
-          statement(fmt::format("unstage<{}>({}, {}, {}, {});", copy.threads, target, run, copy.count, copy.thread),
-                    {store.line}));
-    }
-    return copies;
-  }
-
   /// A fold's kind and operand; a running sum starts from a plain one.
   [[nodiscard]] RowFold fold_of(ValueId id) const {
     const auto* fold = std::get_if<RowFold>(&piece_.formula[id].form);
@@ -282,7 +203,7 @@ class RowWriter {
       writer_.add(statement(fmt::format("{} {}{};", type_of_fold(id), name, lanes), {values_.line_of(id)}));
       accumulators.push_back(name + lane);
     }
-    Statements copies = stage_stores(sweep);
+    Statements copies = stager_->stage_stores(sweep);
     const auto body = [&](const std::vector<ValueId>& kept) {
       std::vector<ValueId> wanted = kept;
       for (const ValueId id : sweep.folds) wanted.push_back(fold_of(id).operand);
@@ -392,6 +313,7 @@ class RowWriter {
   Index part_, first_;                    ///< The block's part of the row, and that part's first step.
   std::string row_end_;
   Course course_;
+  std::optional<Stager> stager_;
   std::map<std::size_t, Sweeper::Element> column_folds_;
   int cluster_folds_ = 0;
 };

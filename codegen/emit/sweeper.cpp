@@ -4,6 +4,26 @@
 
 namespace fuseplan {
 
+namespace {
+
+/// Moves to `shared`, which stands before both branches, what they begin by declaring alike. `second` was written to
+/// stand alone, so it may also repeat `shared`.
+void share_declarations(Statements& shared, Statements& first, Statements& second) {
+  const auto is_in = [](const Statements& list) {
+    return [&list](const Statement& one) { return std::ranges::count(list, one.text, &Statement::text) > 0; };
+  };
+  if (std::ranges::all_of(shared, is_in(second))) std::erase_if(second, is_in(shared));
+  const auto alike = [](const Statement& a, const Statement& b) {
+    return a.text == b.text && a.text.starts_with("const ");
+  };
+  const auto [first_end, second_end] = std::ranges::mismatch(first, second, alike);
+  shared.insert(shared.end(), first.begin(), first_end);
+  first.erase(first.begin(), first_end);
+  second.erase(second.begin(), second_end);
+}
+
+}  // namespace
+
 Sweeper::Sweeper(const KernelContext& kernel, const Piece& piece, int threads)
     : values(kernel, piece),
       writer_(kernel.writer),
@@ -29,15 +49,51 @@ Statements Sweeper::step(const Course& course, const std::function<void()>& body
   return writer_.close();
 }
 
+/// Where a vector may run from one row of a tensor into the next, its lanes divide one by one, or choose between two
+/// addresses. If rows are long that is rare, so the step is written again for the vectors that stay in one row.
+Statements Sweeper::branching_step(const Course& course, const std::function<void()>& body, bool with_held) {
+  // A warp that meets the end of a row takes both ways. At most one in eight should.
+  const std::int64_t shortest_row = 8LL * 32 * course.walk.lanes;
+  const std::size_t held = held_.size();
+  values.lane_division.reset();
+  Statements general = step(course, body, with_held);
+  const std::optional<DimCall> division = values.lane_division;
+  // A branch would keep the loads of an unrolled loop from being in flight together.
+  const bool suits = course.lanes_of_its_own && held_.size() == held && (course.slots > 0 || !values.staged.empty());
+  if (!division || !suits || !writer_.oracle.above(division->right, shortest_row - 1)) return general;
+
+  branches_ = course.slots == 0;
+  Course within_a_row = course;
+  within_a_row.walk.unbroken = division;
+  Statements shared;
+  std::string test;
+  const auto tested = [&] {
+    test = writer_.test(room_before_break(*division, course.walk.lanes)).text;
+    shared = std::exchange(writer_.innermost().shared, {});
+    body();
+  };
+  values.holds_bases = course.slots == 0;
+  Statements quick = step(within_a_row, tested, with_held);
+  values.holds_bases = false;
+  share_declarations(shared, quick, general);
+  shared.push_back(block(fmt::format("if (__builtin_expect({}, true))", test), std::move(quick)));
+  general.insert(general.begin(), {"// This vector runs on into the next row."});
+  shared.push_back(block("else", std::move(general)));
+  return shared;
+}
+
 void Sweeper::loop(const Course& course, const std::function<void()>& body, bool with_held) {
   const std::string start = writer_.index(course.start).within(Binding::sum);
   const std::uint32_t inside = writer_.local("").scopes << 1;
-  writer_.define(step_coordinate, {step_, Binding::atom, inside});
+  const Expr local{step_, Binding::atom, inside};
+  writer_.define(local_coordinate, local);
+  writer_.define(step_coordinate,
+                 course.first.empty() ? local : Expr{course.first + " + " + step_, Binding::sum, inside});
   writer_.define(slot_coordinate, {writer_.slot, Binding::atom, inside});
   if (course.slots == 0) {
-    rolled_loop(course, start, step(course, body, with_held));
+    rolled_loop(course, start, branching_step(course, body, with_held));
   } else if (course.conditions.empty()) {
-    unrolled_loop(course, start, step(course, body, with_held));
+    unrolled_loop(course, start, branching_step(course, body, with_held));
   } else {
     // What the conditions declare stands before the guarded block, which takes over their scope's number.
     // Nothing that differs between threads may move out of it.
@@ -54,11 +110,12 @@ void Sweeper::loop(const Course& course, const std::function<void()>& body, bool
 
 void Sweeper::rolled_loop(const Course& course, const std::string& start, Statements body) {
   const std::string& k = writer_.slot;
+  const int unrolled = std::exchange(branches_, false) ? 1 : course.unrolled;
   const bool counts = std::exchange(slot_is_used_, false);
   const std::string advance = course.stride == 1 ? "++" + step_ : fmt::format("{} += {}", step_, course.stride);
   writer_.loop(fmt::format("for ({0} {1} = {2}{3}; {1} < {4}; {5}{6})", writer_.index_type(), step_, start,
                            counts ? fmt::format(", {} = 0", k) : "", course.end, advance, counts ? ", ++" + k : ""),
-               std::move(body), course.unrolled);
+               std::move(body), unrolled);
 }
 
 void Sweeper::unrolled_loop(const Course& course, const std::string& start, Statements body) {

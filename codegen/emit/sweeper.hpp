@@ -17,6 +17,7 @@ struct Course {
   std::string live;
   int unrolled = 1;  ///< How many steps of a rolled loop go together.
   bool lanes_of_its_own = true;
+  std::string first;  ///< If it is given, the steps count from this one.
 };
 
 /// Writes the loops of a piece's sweeps, and holds values on chip from one to the next.
@@ -47,6 +48,7 @@ class Sweeper {
 
  private:
   Statements step(const Course& course, const std::function<void()>& body, bool with_held);
+  Statements branching_step(const Course& course, const std::function<void()>& body, bool with_held);
   void loop(const Course& course, const std::function<void()>& body, bool with_held);
   void rolled_loop(const Course& course, const std::string& start, Statements body);
   void unrolled_loop(const Course& course, const std::string& start, Statements body);
@@ -56,7 +58,9 @@ class Sweeper {
   const Formula& formula_;
   int threads_;
   std::string step_;
-  bool slot_is_used_ = false;  ///< The rolled loop that is being written has to count its steps.
+  // Of the rolled loop that is being written.
+  bool slot_is_used_ = false;  ///< It has to count its steps.
+  bool branches_ = false;      ///< Its step is written twice, so unrolling it would gain nothing.
   std::map<ValueId, std::function<Expr()>> held_;
 };
 

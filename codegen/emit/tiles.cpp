@@ -20,8 +20,10 @@ void write_tiles(const KernelContext& kernel, const Piece& piece, const Schedule
     // The lanes of a vector are inside the tensor together.
     Walk first_lane = pass.walk;
     first_lane.stages.push_back({{lane_coordinate, 0}});
-    for (const Index& condition : pass.conditions)
-      course.conditions.push_back(first_lane.place(condition, writer.oracle));
+    for (const Index& condition : pass.conditions) {
+      const Index placed = first_lane.place(condition, writer.oracle);
+      if (course.conditions.empty() || !provably_non_negative(placed)) course.conditions.push_back(placed);
+    }
     return course;
   };
   const Course fill = course_of(tiling.fill);

@@ -66,6 +66,12 @@ void ValueWriter::expect_uses(std::vector<ValueId> wanted) {
   }
 }
 
+Index ValueWriter::place(const Index& index) {
+  Index placed = walk.place(index, writer_.oracle);
+  if (!lane_division && serial_depth_ == 0) lane_division = find_lane_division(placed, walk.lanes);
+  return placed;
+}
+
 const Expr* ValueWriter::known(ValueId id) {
   const auto& lane_values = writer_.innermost().lane_values;
   if (const auto found = lane_values.find(id); found != lane_values.end()) return &found->second;
@@ -136,7 +142,41 @@ Expr ValueWriter::lookup(ValueId id, const Lookup& lookup) {
   return writer_.declare(type_of(id), hint_for(id), result);
 }
 
+/// A mask such as `arange(V) == label` costs each element one 32-bit comparison: the other side is brought into an
+/// int's range once, and each vector subtracts its start from that.
+std::optional<Expr> ValueWriter::compare_position(const Compute& compute) {
+  const OpInfo& op = info(compute.op);
+  if (op.typing != Typing::predicate || op.arity != 2 || writer_.index_type() != info(DType::i32).cuda)
+    return std::nullopt;
+  for (const std::size_t side : {0, 1}) {
+    const Value& counted = formula_[compute.operands[side]];
+    const ValueId other = compute.operands[1 - side];
+    const auto* position = counted.dtype == DType::i64 ? std::get_if<Position>(&counted.form) : nullptr;
+    if (position == nullptr || (counted.varying & ~formula_[other].varying) == 0) continue;
+    const Index at = place(position->index);
+    const Expr given = value(other);
+    if (given.per_lane || !provably_non_negative(at)) continue;
+    Expr bound = writer_.declare("int", hint_for(other) + "_bound", call("index_bound", given));
+    const Index lane = coordinate(lane_coordinate, walk.lanes);
+    const bool by_lane =
+        lane != 0 && at != lane && !mentions(at - lane, lane_coordinate) && provably_non_negative(at - lane);
+    if (by_lane) {
+      Expr ahead{{}, Binding::sum};
+      const std::string whole = ahead.use(bound);
+      ahead.text = fmt::format("{} - {}", whole, ahead.use(writer_.index(at - lane), Binding::product));
+      bound = writer_.declare("int", hint_for(other) + "_lane", ahead);
+    }
+    Expr result{{}, Binding::loose};
+    const std::string own = result.use(writer_.index(by_lane ? lane : at), Binding::sum);
+    const std::string theirs = result.use(bound);
+    result.text = fmt::format("{} {} {}", side == 0 ? own : theirs, op.symbol, side == 0 ? theirs : own);
+    return result;
+  }
+  return std::nullopt;
+}
+
 Expr ValueWriter::apply(const Compute& compute, DType dtype) {
+  if (auto narrow = compare_position(compute)) return std::move(*narrow);
   const OpInfo& op = info(compute.op);
   const DType operands = formula_[compute.operands.back()].dtype;
   const std::string_view pattern = is_float(operands) ? op.cuda_float : op.cuda_integer;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "codegen/emit/writer.hpp"
 #include "codegen/schedule/schedule.hpp"
 
@@ -46,14 +48,17 @@ class ValueWriter {
   [[nodiscard]] std::string_view type_of(ValueId id) const { return info(formula_[id].dtype).cuda; }
   [[nodiscard]] std::string hint_for(ValueId id) const;
   [[nodiscard]] std::int32_t line_of(ValueId id) const { return kernel_.graph[formula_[id].node].where.line; }
-  Index place(const Index& index) { return walk.place(index, writer_.oracle); }
+  Index place(const Index& index);
   std::string pointer(BufferId id) { return writer_.pointer(kernel_.buffers[id], kernel_.written[id]); }
 
   Walk walk;
-  Expr live;                              ///< Whether this thread's row exists, if that is in doubt.
-  Index in_row;                           ///< The element's place in a staged row, placed.
+  std::optional<DimCall> lane_division;  ///< The first that placing an index has left to each lane.
+  bool holds_bases = false;  ///< Where the row begins in each buffer is worked out before the loop, and held.
+  Expr live;                 ///< Whether this thread's row exists, if that is in doubt.
+  Index in_row;              ///< The element's place in a staged row, placed.
   std::map<ValueId, std::string> staged;  ///< The rows in shared memory that stand in for streams and stores.
   std::map<std::size_t, std::string> staged_stores;
+  std::set<ValueId> overwritten;               ///< The staged streams whose places the current sweep's stores take.
   std::map<ValueId, std::string> scan_starts;  ///< The fold of all before this thread's elements, for each RunningSum.
 
  private:
@@ -67,10 +72,12 @@ class ValueWriter {
   std::optional<Expr> from_neighbour(const Load& load, const Expr& otherwise);
   Expr lookup(ValueId id, const Lookup& lookup);
   Expr apply(const Compute& compute, DType dtype);
+  std::optional<Expr> compare_position(const Compute& compute);
   Expr convert(const Convert& convert, DType to);
   Expr serial_fold(ValueId id, const SerialFold& fold);
   Expr running_sum(ValueId id, const RunningSum& sum);
   Expr element_of(const Fetch& fetch, ValueId stream);
+  std::pair<std::string, Index> based(BufferId buffer, const Index& address, Expr& user);
   std::optional<Window> store_window(const Store& store);
   [[nodiscard]] ValueId stored_value(const Store& store) const;
 

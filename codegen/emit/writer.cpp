@@ -229,7 +229,7 @@ std::string Writer::reserve_shared(const DimExpr& bytes, std::string_view name) 
 }
 
 Expr Writer::size(const DimExpr& size, std::string_view otherwise) {
-  if (const auto constant = size.as_constant()) {
+  if (const auto constant = oracle.known_value(size)) {
     // A lane or a counter is an int, so a large constant has to bring the width itself.
     constexpr std::int64_t small = 1 << 16;
     const bool wide = index_type_ == DType::i64 && (*constant > small || *constant < -small);

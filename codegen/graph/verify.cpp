@@ -23,10 +23,15 @@ bool takes(Typing typing, DType dtype) {
   return true;
 }
 
+bool agree(const Shape& a, const Shape& b, Sizes sizes) {
+  return sizes == Sizes::resolved ? a.size() == b.size() : a == b;
+}
+
 /// The rules for one node, whose operands are known to exist.
 struct NodeRules {
   const Graph& graph;
   const Node& node;
+  Sizes sizes;
   const char* first_broken = nullptr;
 
   bool rule(bool holds, const char* text) {
@@ -57,7 +62,8 @@ struct NodeRules {
   void check(const Input& form) {
     if (!rule(form.parameter >= 0 && form.parameter < std::ssize(graph.parameters), "the parameter exists")) return;
     const Parameter& parameter = graph.parameters[form.parameter];
-    rule(parameter.dtype == node.dtype && parameter.shape == node.shape, "an input has its parameter's type and shape");
+    rule(parameter.dtype == node.dtype && parameter.shape && agree(*parameter.shape, node.shape, sizes),
+         "an input has its parameter's type and shape");
   }
 
   void check(const Number& form) {
@@ -112,7 +118,8 @@ struct NodeRules {
     same_type(form.second);
     if (!rule(has_axis(form.axis), "the joined axis exists") || !same_rank(form.first) || !same_rank(form.second))
       return;
-    rule(graph[form.first].shape[form.axis] + graph[form.second].shape[form.axis] == node.shape[form.axis],
+    rule(agree({graph[form.first].shape[form.axis] + graph[form.second].shape[form.axis]}, {node.shape[form.axis]},
+               sizes),
          "the joined sizes add up");
   }
 
@@ -177,18 +184,18 @@ struct NodeRules {
   }
 };
 
-const char* broken_rule(const Graph& graph, NodeId id) {
+const char* broken_rule(const Graph& graph, NodeId id, Sizes sizes) {
   const Node& node = graph[id];
   if (!std::ranges::all_of(node.shape, &DimExpr::valid)) return "sizes are valid";
   for (const NodeId operand : operands_of(node.form)) {
     if (operand < 0 || operand >= id) return "operands come before their users";
   }
-  NodeRules rules{graph, node};
+  NodeRules rules{graph, node, sizes};
   match(node.form, [&](const auto& form) { rules.check(form); });
   return rules.first_broken;
 }
 
-const char* broken_rule(const Graph& graph) {
+const char* broken_rule(const Graph& graph, Sizes sizes) {
   const auto is_node = [&](NodeId id) { return id >= 0 && id < graph.size(); };
   const auto is_tensor = [&](std::int32_t index) {
     return index >= 0 && index < std::ssize(graph.parameters) && graph.parameters[index].shape;
@@ -212,7 +219,7 @@ const char* broken_rule(const Graph& graph) {
   for (const Update& update : graph.updates) {
     if (!is_node(update.value) || !is_tensor(update.parameter)) return "an update puts a node in a tensor";
     const Parameter& parameter = graph.parameters[update.parameter];
-    if (graph[update.value].dtype != parameter.dtype || graph[update.value].shape != parameter.shape) {
+    if (graph[update.value].dtype != parameter.dtype || !agree(graph[update.value].shape, *parameter.shape, sizes)) {
       return "an update has its parameter's type and shape";
     }
   }
@@ -221,13 +228,14 @@ const char* broken_rule(const Graph& graph) {
 
 }  // namespace
 
-Result<void> verify(const Graph& graph) {
+Result<void> verify(const Graph& graph, Sizes sizes) {
   for (NodeId id = 0; id < graph.size(); ++id) {
-    if (const char* rule = broken_rule(graph, id)) {
+    if (const char* rule = broken_rule(graph, id, sizes)) {
       return internal_error("node {} of '{}' breaks the rule that {}", id, graph.name, rule).at(graph[id].where);
     }
   }
-  if (const char* rule = broken_rule(graph)) return internal_error("'{}' breaks the rule that {}", graph.name, rule);
+  if (const char* rule = broken_rule(graph, sizes))
+    return internal_error("'{}' breaks the rule that {}", graph.name, rule);
   return success();
 }
 

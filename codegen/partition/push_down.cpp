@@ -132,6 +132,17 @@ class PushDown {
     return condition && a != b ? compute("where"_op, {*condition, a, b}) : a;
   }
 
+  /// A 16-bit float holds every 8-bit integer, so one that is only widened again is skipped.
+  ValueId convert(ValueId operand, bool bitwise, DType to) {
+    const auto* inner = std::get_if<Convert>(&formula_[operand].form);
+    if (inner != nullptr && !inner->bitwise && !bitwise && to == DType::f32) {
+      const DType from = formula_[inner->operand].dtype;
+      const DTypeInfo& through = info(formula_[operand].dtype);
+      if (!is_float(from) && info(from).bytes == 1 && through.narrow && through.bytes == 2) operand = inner->operand;
+    }
+    return add(Convert{operand, bitwise}, to);
+  }
+
   /// No mask where `index >= 0` always holds.
   Mask non_negative(const Index& index) {
     return provably_non_negative(index) ? Mask() : add(Position{index}, DType::boolean);
@@ -201,7 +212,7 @@ class PushDown {
           return add(Draw{value(n.seed, {}, {}), value(n.offset, {}, {}), linearize(index, node.shape)}, DType::f32);
         },
         [&](const Elementwise& n) { return elementwise(n, index, mask); },
-        [&](const Cast& n) { return add(Convert{value(n.input, index, mask), n.bitwise}, node.dtype); },
+        [&](const Cast& n) { return convert(value(n.input, index, mask), n.bitwise, node.dtype); },
         [&](const Expand& n) { return expand(n, index, mask); },
         [&](const Reshape& n) { return value(n.input, reshape_index(index, node.shape, graph_[n.input].shape), mask); },
         [&](const View& n) { return value(n.input, view_index(n.axes, index, graph_[n.input].shape), mask); },

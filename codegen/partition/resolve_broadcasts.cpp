@@ -23,7 +23,7 @@ class Resolver {
     });
   }
 
-  [[nodiscard]] bool renamed_any() const { return !renamed_.empty(); }
+  [[nodiscard]] std::size_t renamed() const { return renamed_.size(); }
 
  private:
   DimExpr resolve(const DimCall& call) {
@@ -56,14 +56,14 @@ class Resolver {
 
 Graph resolve_broadcasts(Graph graph, Oracle& oracle) {
   Resolver resolve(oracle);
-  const auto resolve_all = [&] {
+  // A symbol that is renamed late in a pass still stands in the nodes before.
+  for (std::size_t renamed = SIZE_MAX; renamed != resolve.renamed();) {
+    renamed = resolve.renamed();
     for (Node& node : graph.nodes) {
       for (DimExpr& size : node.shape) size = resolve(size);
       for (AxisMap& map : axis_maps(node.form)) map.start = resolve(map.start);
     }
-  };
-  resolve_all();
-  if (resolve.renamed_any()) resolve_all();
+  }
   return graph;
 }
 

@@ -46,6 +46,7 @@ class RowScheduler {
     schedule_.segment = frame_.segment != 0 ? frame_.segment : frame_.length;
     if (frame_.segment != 0) schedule_.parts = ceil_divide(frame_.length, frame_.segment);
     if (!hold_in_registers()) hold_in_shared_memory();
+    schedule_.hosts = hosts();
     const DimExpr groups = piece_.row_run != 0 ? ceil_divide(frame_.rows, piece_.row_run) : frame_.rows;
     schedule_.blocks = schedule_.parts * ceil_divide(groups, schedule_.rows_per_block());
     return std::move(schedule_);
@@ -76,8 +77,8 @@ class RowScheduler {
     const int budget = register_bytes_per_thread + (piece_.row_run != 0 ? 64 : 0);
     const int fitting = std::min(budget / std::max(bytes + survey_.column_bytes(), 1),
                                  shared_bytes_per_thread / std::max(staged_bytes(), 1));
-    const int per_thread =
-        std::min(power_of_two_below(fitting), lanes_ == 1 ? 32 : std::clamp(4 * survey_.widest_lanes, 16, 32));
+    const int most = lanes_ == 1 ? 32 : std::clamp(4 * survey_.widest_lanes, 16, sweeps.passes.size() > 1 ? 32 : 64);
+    const int per_thread = std::min(power_of_two_below(fitting), most);
     const int most_threads = sweeps.passes.size() > 1 ? most_row_threads : block_threads;
     if (per_thread < lanes_ || !oracle_.at_most(schedule_.segment, 1LL * per_thread * most_threads)) return false;
     const std::vector<std::int64_t> classes = length_classes(lanes_ == 1 || lanes_ == survey_.widest_lanes);
@@ -116,6 +117,7 @@ class RowScheduler {
 
   /// Leaves the sweeps as loops, with the row in shared memory, spread over a cluster if it is long.
   void hold_in_shared_memory() {
+    in_shared_memory_ = true;
     schedule_.sweeps = find_reuse(piece_, placed_, keep_in_shared_above);
     choose_staging();
     keep_unstaged();
@@ -207,8 +209,27 @@ class RowScheduler {
 
   [[nodiscard]] int on_chip_bytes() const { return survey_.kept_bytes(schedule_.sweeps) + staged_bytes(); }
 
+  /// In the last sweep, a thread may put a result where it has just read an element of the same type. That lets it take
+  /// twice as many, unless registers are the limit.
+  [[nodiscard]] std::map<std::size_t, ValueId> hosts() const {
+    std::map<std::size_t, ValueId> hosts;
+    std::vector<ValueId> free = in_shared_memory_ ? schedule_.staged : std::vector<ValueId>();
+    for (const std::size_t at : schedule_.staged_stores) {
+      const auto host = std::ranges::find_if(free, [&](ValueId id) {
+        const Value& stream = piece_.formula[id];
+        return std::holds_alternative<Load>(stream.form) && !mask_of(id) &&
+               stream.dtype == piece_.formula[piece_.stores[at].value].dtype;
+      });
+      if (host == free.end() || std::ranges::count(schedule_.sweeps.passes.back().stores, at) == 0) continue;
+      hosts[at] = *host;
+      free.erase(host);
+    }
+    return hosts;
+  }
+
   [[nodiscard]] int staged_bytes() const {
     int bytes = 0;
+    for (const auto& [at, host] : hosts()) bytes -= survey_.bytes_of(host);
     for (const ValueId id : schedule_.staged) bytes += survey_.bytes_of(id);
     for (const std::size_t at : schedule_.staged_stores) bytes += survey_.bytes_of(piece_.stores[at].value);
     return bytes;
@@ -221,6 +242,7 @@ class RowScheduler {
   Sweeps placed_;
   Schedule schedule_;
   int lanes_ = 1;
+  bool in_shared_memory_ = false;
 };
 
 }  // namespace

@@ -60,7 +60,8 @@ struct Schedule {
   std::vector<ValueId> preloaded;  ///< Streams loaded into registers before the first sweep.
   std::vector<ValueId> staged;  ///< Streams copied to shared memory first, 16 bytes at a time whatever their alignment.
   std::vector<std::size_t> staged_stores;
-  bool staged_by_block = false;  ///< A block's rows are adjacent, and copied as one run.
+  std::map<std::size_t, ValueId> hosts;  ///< For some of those, the staged stream whose place it takes.
+  bool staged_by_block = false;          ///< A block's rows are adjacent, and copied as one run.
 
   Tiling tiling;
 

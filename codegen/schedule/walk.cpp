@@ -102,11 +102,6 @@ Index substitute(const Index& index, const Substitution& values, Oracle& oracle)
   }));
 }
 
-}  // namespace
-
-namespace {
-
-/// The first division by a symbolic size of something that goes up by one with the lane.
 const DimCall* lane_division(const Index& index, const Index& lane) {
   for (const Term& term : index.terms()) {
     for (const Factor& factor : term.factors) {
@@ -133,10 +128,22 @@ Index replace_division(const Index& index, const DimCall& division, const Quotie
 
 }  // namespace
 
-std::optional<Straddle> find_straddle(const Index& address, int lanes, Oracle& oracle) {
+std::optional<DimCall> find_lane_division(const Index& index, int lanes) {
   const Index lane = coordinate(lane_coordinate, lanes);
-  const DimCall* division = lanes > 1 ? lane_division(address, lane) : nullptr;
+  const DimCall* division = lanes > 1 ? lane_division(index, lane) : nullptr;
   if (division == nullptr || !provably_non_negative(division->left - lane)) return std::nullopt;
+  return *division;
+}
+
+Index room_before_break(const DimCall& division, int lanes) {
+  return division.right - lanes -
+         divide_index(division.left - coordinate(lane_coordinate, lanes), division.right).remainder;
+}
+
+std::optional<Straddle> find_straddle(const Index& address, int lanes, Oracle& oracle) {
+  const std::optional<DimCall> division = find_lane_division(address, lanes);
+  if (!division) return std::nullopt;
+  const Index lane = coordinate(lane_coordinate, lanes);
   const DimExpr& row = division->right;
   const auto [quotient, rest] = divide_index(division->left - lane, row);
   const Index before = replace_division(address, *division, {quotient, rest + lane});
@@ -157,7 +164,10 @@ Walk Walk::in_vectors(const Coordinate& element, std::int32_t step, int width) c
 
 Index Walk::place(Index index, Oracle& oracle) const {
   for (const Substitution& stage : stages) index = substitute(index, stage, oracle);
-  return index;
+  if (!unbroken) return index;
+  const Index lane = coordinate(lane_coordinate, lanes);
+  const auto [quotient, rest] = divide_index(unbroken->left - lane, unbroken->right);
+  return recombine(replace_division(index, *unbroken, {quotient, rest + lane}));
 }
 
 void flatten(const Frame& frame, const std::vector<std::int32_t>& order, std::int32_t id, Substitution& into) {

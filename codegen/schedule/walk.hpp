@@ -11,6 +11,7 @@ enum ScheduleCoordinate : std::int32_t {  // NOLINT(performance-enum-size): they
   row_coordinate = first_schedule_coordinate,
   column_coordinate,    ///< An element of a row.
   step_coordinate,      ///< A vector of elements.
+  local_coordinate,     ///< The same, counted from the start of a block's part of the row.
   slot_coordinate,      ///< A pass of an unrolled sweep.
   lane_coordinate,      ///< An element of a vector.
   group_coordinate,     ///< The threads that share a row, or a run of rows.
@@ -31,6 +32,8 @@ using Substitution = boost::container::flat_map<std::int32_t, Index>;
 struct Walk {
   std::vector<Substitution> stages;
   int lanes = 1;
+  /// A division that is known to give all lanes one quotient.
+  std::optional<DimCall> unbroken;
 
   /// This walk, with `element` taken `width` at a time, as `width * step + lane`.
   [[nodiscard]] Walk in_vectors(const Coordinate& element, std::int32_t step, int width) const;
@@ -59,6 +62,13 @@ enum class Fit : std::uint8_t {
 
 /// Nothing where `address`, already placed, has to be accessed a lane at a time.
 [[nodiscard]] std::optional<Window> find_window(const Index& address, const Buffer& buffer, Fit fit, Oracle& oracle);
+
+/// The first division in `index`, by a symbolic size, of something that is not negative and goes up by one with the
+/// lane.
+[[nodiscard]] std::optional<DimCall> find_lane_division(const Index& index, int lanes);
+
+/// At least 0 where such a division gives all lanes one quotient.
+[[nodiscard]] Index room_before_break(const DimCall& division, int lanes);
 
 /// An address whose lanes may run off the end of one row and on into the next: those below `left` are at
 /// `before + offset`, and the others at `after + offset`. Only the offset mentions the lane.

@@ -80,9 +80,22 @@ std::optional<std::int64_t> Oracle::bucket(const DimExpr& a, std::span<const std
 
 DimExpr Oracle::pinned(const DimExpr& a, std::int64_t limit) {
   for (std::int64_t value = 0; value <= limit && !a.as_constant(); ++value) {
-    if (at_most(a, value)) return above(a, value - 1) ? value : a;
+    if (!at_most(a, value)) continue;
+    if (!above(a, value - 1)) return a;
+    const auto* symbol = a.as_factor() != nullptr ? std::get_if<Symbol>(&a.as_factor()->value) : nullptr;
+    if (symbol != nullptr) pinned_symbols_[symbol->name] = value;
+    return value;
   }
   return a;
+}
+
+std::optional<std::int64_t> Oracle::known_value(const DimExpr& size) const {
+  if (pinned_symbols_.empty()) return size.as_constant();
+  const auto value_of = [&](const Symbol& symbol) {
+    const auto found = pinned_symbols_.find(symbol.name);
+    return found == pinned_symbols_.end() ? DimExpr::of({symbol}) : found->second;
+  };
+  return substitute(size, value_of).as_constant();
 }
 
 std::vector<NumberExpr> Oracle::guards() const {

@@ -23,6 +23,8 @@ class Oracle {
 
   /// `a` as a constant if it is from 0 to the small `limit`, where each value is a class; else `a` itself.
   DimExpr pinned(const DimExpr& a, std::int64_t limit);
+  /// `size` as a constant, if it is one given the symbols pinned so far. This asks nothing.
+  [[nodiscard]] std::optional<std::int64_t> known_value(const DimExpr& size) const;
 
   /// Bools that all hold for just the launches that would give the same answers.
   [[nodiscard]] std::vector<NumberExpr> guards() const;
@@ -44,6 +46,7 @@ class Oracle {
   std::optional<Bindings> example_;
   std::vector<Facts> facts_;
   boost::unordered_flat_map<DimExpr, std::size_t> positions_;
+  std::map<std::string, std::int64_t> pinned_symbols_;
 };
 
 }  // namespace fuseplan

@@ -5,6 +5,7 @@ test(
     'guarantees_test.cpp',
     'limits_test.cpp',
     'operations_test.cpp',
+    'schedules_test.cpp',
     'workloads_test.cpp',
     dependencies: fusions_dep,
     override_options: test_options,

@@ -47,15 +47,17 @@ extern "C" __global__ void __launch_bounds__(256) causal_softmax_rows(
   const int row_mod_S = row - row_div_S * S;
   // 20 | visible = arange(T) <= arange(S)[:, None] + (T - S)
   const i64 sum = wrap_add(i64(row_mod_S), T_minus_S);
+  const int sum_bound = index_bound(sum);
   float chosen_kept[4][8];
   if (live) {
     #pragma unroll
     for (int k = 0; k < 4; ++k) {
       const int j = member + 64 * k;
       if (k >= 2 && j >= end) break;
+      const int sum_lane = sum_bound - 8 * j;
       #pragma unroll
       for (int i = 0; i < 8; ++i) {
-        const bool visible = i64(8 * j + i) <= sum;
+        const bool visible = i <= sum_lane;
         // 21 | return softmax(where(visible, scores * scale, -inf), axis=-1)
         const float product = bf16_at(scores_vector[k], i) * scale;
         const float chosen = visible ? product : -infinity();

@@ -14,28 +14,30 @@ extern "C" __global__ void __launch_bounds__(128) __cluster_dims__(8, 1, 1) cros
     const i64* __restrict__ labels,   // i64[M], read
     bf16* __restrict__ grad,          // bf16[M, V], written
     float* __restrict__ loss,         // f32[M], written
-    int row_vectors,                  // V // 8
     int part_vectors,                 // 2*((V + 127) // 128)
+    int row_vectors,                  // V // 8
     int V,                            // axis 1 of logits
     int part_length                   // 16*((V + 127) // 128)
 ) {
-  cluster_arrive();
+  cluster_start();
   const int block = blockIdx.x;
   const int part = block & 7;
-  const int end = min(row_vectors, part * part_vectors + part_vectors);
+  const int first = part * part_vectors;
+  const int end = min(max(row_vectors - first, 0), part_vectors);
 
   // Bring the row into shared memory, 16 bytes at a time.
-  const int count = max(end - part * part_vectors, 0) * 8;
+  const int count = 8 * end;
   const int row = block >> 3;
   const int thread = threadIdx.x;
-  const bf16* const logits_row = stage<128>(shared_space, logits + row * V + part * part_length, count, thread);
+  bf16* const logits_row = opaque_shared(stage<128>(shared_space, logits + row * V + part * part_length, count,
+      thread));
   wait_for_stages();
 
   // Sweep 1 of 3.
   Max<float> top_fold;
   #pragma unroll 1
-  for (int j = part * part_vectors + thread; j < end; j += 128) {
-    const auto logits_vector = load<8, 16>(logits_row + 8 * j - part * part_length);
+  for (int j = thread; j < end; j += 128) {
+    const auto logits_vector = load<8, 16>(logits_row + 8 * j);
     #pragma unroll
     for (int i = 0; i < 8; ++i) {
       // 25 | log_p = log_softmax(f32(logits), axis=-1)
@@ -47,8 +49,8 @@ extern "C" __global__ void __launch_bounds__(128) __cluster_dims__(8, 1, 1) cros
   // Sweep 2 of 3.
   Sum<float> total_fold;
   #pragma unroll 1
-  for (int j = part * part_vectors + thread; j < end; j += 128) {
-    const auto logits_vector = load<8, 16>(logits_row + 8 * j - part * part_length);
+  for (int j = thread; j < end; j += 128) {
+    const auto logits_vector = load<8, 16>(logits_row + 8 * j);
     #pragma unroll
     for (int i = 0; i < 8; ++i) {
       total_fold.add(fast_expf(bf16_at(logits_vector, i) - top));
@@ -62,17 +64,19 @@ extern "C" __global__ void __launch_bounds__(128) __cluster_dims__(8, 1, 1) cros
   // 28 | grad = bf16(where(label >= 0, exp(log_p) - f32(arange(V) == label), 0))
   const bool test = label >= 0ll;
   const float log_total = logf(total);  // line 25
+  const int label_bound = index_bound(label);
   #pragma unroll 1
-  for (int j = part * part_vectors + thread; j < end; j += 128) {
-    const auto logits_vector = load<8, 16>(logits_row + 8 * j - part * part_length);
+  for (int j = thread; j < end; j += 128) {
+    const auto logits_vector = load<8, 16>(logits_row + 8 * j);
+    const int label_lane = label_bound - 8 * (first + j);
     float grad_lanes[8];
     #pragma unroll
     for (int i = 0; i < 8; ++i) {
       const float log_p = bf16_at(logits_vector, i) - top - log_total;
-      const float difference = expf(log_p) - float(i64(8 * j + i) == label);  // line 28
+      const float difference = expf(log_p) - float(i == label_lane);  // line 28
       grad_lanes[i] = test ? difference : 0.0f;
     }
-    store(grad + row * V + 8 * j, rounded<16, bf16, pack_bf16>(grad_lanes));
+    store(grad + row * V + 8 * (first + j), rounded<16, bf16, pack_bf16>(grad_lanes));
   }
 
   const int id = index_or_none<int>(label, V);

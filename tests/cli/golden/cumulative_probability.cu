@@ -5,65 +5,65 @@
 //   these are contiguous: logits, out0
 //   these are at most 2130706432, to fit an int: B*V, B
 
-// Writes out0. Schedule: rows: 1 element at a time, 256 threads a row, 4 sweeps, clusters of 4 blocks, through shared
+// Writes out0. Schedule: rows: 1 element at a time, 256 threads a row, 4 sweeps, clusters of 2 blocks, through shared
 //   memory.
-// Blocks: 4*B. Threads: 256. Dynamic shared bytes: 128*((V + 63) // 64) + 64.
-extern "C" __global__ void __launch_bounds__(256) __cluster_dims__(4, 1, 1) cumulative_probability_rows(
+// Blocks: 2*B. Threads: 256. Dynamic shared bytes: 64*((V + 31) // 32) + 32.
+extern "C" __global__ void __launch_bounds__(256) __cluster_dims__(2, 1, 1) cumulative_probability_rows(
     const float* __restrict__ logits,  // f32[B, V], read
     float* __restrict__ out0,          // f32[B, V], written
+    int part_length,                   // 16*((V + 31) // 32)
     int V,                             // axis 1 of logits
-    int part_length,                   // 16*((V + 63) // 64)
-    int thread_length,                 // 2*((16*((V + 63) // 64) + 255) // 512) + 1
-    int f32_pitch                      // 64*((V + 63) // 64) + 32
+    int thread_length                  // 2*((16*((V + 31) // 32) + 255) // 512) + 1
 ) {
   // 114 | return cumsum(softmax(logits), axis=-1)
-  cluster_arrive();
+  cluster_start();
   const int block = blockIdx.x;
-  const int part = block & 3;
-  const int end = min(V, part * part_length + part_length);
+  const int part = block & 1;
+  const int first = part * part_length;
+  const int end = min(max(V - first, 0), part_length);
   const int thread = threadIdx.x;
-  const int stop = min(end, part * part_length + thread * thread_length + thread_length);
+  const int stop = min(end, thread * thread_length + thread_length);
 
   // Bring the row into shared memory, 16 bytes at a time.
-  const int count = max(end - part * part_length, 0);
-  const int row = block >> 2;
-  const float* const logits_row = stage<256>(shared_space, logits + row * V + part * part_length, count, thread);
+  const int row = block >> 1;
+  float* const logits_row = opaque_shared(stage<256>(shared_space, logits + row * V + part * part_length, end, thread));
   wait_for_stages();
 
   // Sweep 1 of 4.
   Max<float> top_fold;
   #pragma unroll 8
-  for (int j = part * part_length + thread * thread_length; j < stop; ++j) {
-    top_fold.add(logits_row[j - part * part_length]);
+  for (int j = thread * thread_length; j < stop; ++j) {
+    top_fold.add(logits_row[j]);
   }
-  const float top = fold_cluster<4, 0>(fold_threads<1, 256>(top_fold)).result();
+  const float top = fold_cluster<2, 0>(fold_threads<1, 256>(top_fold)).result();
 
   // Sweep 2 of 4.
   Sum<float> total_fold;
   #pragma unroll 8
-  for (int j = part * part_length + thread * thread_length; j < stop; ++j) {
-    total_fold.add(fast_expf(logits_row[j - part * part_length] - top));
+  for (int j = thread * thread_length; j < stop; ++j) {
+    total_fold.add(fast_expf(logits_row[j] - top));
   }
-  const float total = fold_cluster<4, 1>(fold_threads<1, 256>(total_fold)).result();
+  const float total = fold_cluster<2, 1>(fold_threads<1, 256>(total_fold)).result();
 
   // Sweep 3 of 4.
   Sum<float> scan_fold;
   const float reciprocal = 1.0f / total;
   #pragma unroll 8
-  for (int j = part * part_length + thread * thread_length; j < stop; ++j) {
-    scan_fold.add(fast_expf(logits_row[j - part * part_length] - top) * reciprocal);
+  for (int j = thread * thread_length; j < stop; ++j) {
+    scan_fold.add(fast_expf(logits_row[j] - top) * reciprocal);
   }
   Sum<float> scan_start;
-  fold_cluster<4, 2>(fold_threads<1, 256>(scan_fold, &scan_start), &scan_start);
+  fold_cluster<2, 2>(fold_threads<1, 256>(scan_fold, &scan_start), &scan_start);
 
   // Sweep 4 of 4.
-  float* const out0_row = aligned_like(out0 + row * V + part * part_length, shared_space + f32_pitch);
+  float* const out0_row = logits_row;
   auto scan_running = scan_start;
   #pragma unroll 8
-  for (int j = part * part_length + thread * thread_length; j < stop; ++j) {
-    scan_running.add(fast_expf(logits_row[j - part * part_length] - top) * reciprocal);
-    out0_row[j - part * part_length] = scan_running.result();
+  for (int j = thread * thread_length; j < stop; ++j) {
+    const float logits_old = logits_row[j];
+    scan_running.add(fast_expf(logits_old - top) * reciprocal);
+    out0_row[j] = scan_running.result();
   }
   __syncthreads();
-  unstage<256>(out0 + row * V + part * part_length, out0_row, count, thread);
+  unstage_anywhere<256>(out0 + row * V + part * part_length, out0_row, end, thread);
 }

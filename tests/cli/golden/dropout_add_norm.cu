@@ -40,12 +40,10 @@ extern "C" __global__ void __launch_bounds__(256) dropout_add_norm_rows(
   // Bring the row into shared memory, 16 bytes at a time.
   const int row = min(group, last_row);
   const int member = thread & 63;
-  const float* const draw_row = stage_uniform<64>(shared_space + group_in_block * f32_pitch, seed, 0ll, row * H, end,
-      member);
-  const bf16* const x_row = stage<64>(shared_space + x_row_offset + group_in_block * bf16_pitch, x + row * H, end,
-      member);
-  const bf16* const residual_row = stage<64>(shared_space + residual_row_offset + group_in_block * bf16_pitch,
-      residual + row * H, end, member);
+  float* const draw_row = stage_uniform<64>(shared_space + group_in_block * f32_pitch, seed, 0ll, row * H, end, member);
+  bf16* const x_row = stage<64>(shared_space + x_row_offset + group_in_block * bf16_pitch, x + row * H, end, member);
+  bf16* const residual_row = stage<64>(shared_space + residual_row_offset + group_in_block * bf16_pitch, residual +
+      row * H, end, member);
   wait_for_stages();
 
   // Sweep 1 of 3.

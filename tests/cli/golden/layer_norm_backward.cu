@@ -139,7 +139,9 @@ extern "C" __global__ void __launch_bounds__(256) layer_norm_backward_2_columns_
     float* __restrict__ dweight,              // f32[H], written
     float* __restrict__ dbias,                // f32[H], written
     int rows,                                 // H // 4
-    int length,                               // (M + minimum(maximum((H*M + 1622015) // 1622016, 4), 256) - 1) // minimum(maximum((H*M + 1622015) // 1622016, 4), 256)
+    // (M + minimum(maximum((H*M + 1622015) // 1622016, 4), 256) - 1) // minimum(maximum((H*M + 1622015) // 1622016, 4),
+    //   256)
+    int length,
     int H,                                    // axis 1 of dy
     int last_row                              // H // 4 - 1
 ) {

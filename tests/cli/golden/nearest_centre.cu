@@ -15,8 +15,7 @@ extern "C" __global__ void __launch_bounds__(256) nearest_centre_rows(
     float* __restrict__ out1,           // f32[N], written
     int N,                              // axis 0 of points
     int K,                              // axis 0 of centres
-    int last_row,                       // N - 1
-    int D                               // axis 1 of points
+    int last_row                        // N - 1
 ) {
   const int thread = threadIdx.x;
   const int block = blockIdx.x;
@@ -34,8 +33,8 @@ extern "C" __global__ void __launch_bounds__(256) nearest_centre_rows(
     Sum<float> distance;
     #pragma unroll
     for (int n = 0; n < 4; ++n) {
-      const auto points_vector = load<4, 16>(points + row * D + 4 * n);
-      const auto centres_vector = load<4, 16>(centres + j * D + 4 * n);
+      const auto points_vector = load<4, 16>(points + row * 16 + 4 * n);
+      const auto centres_vector = load<4, 16>(centres + j * 16 + 4 * n);
       #pragma unroll
       for (int i = 0; i < 4; ++i) {
         // 129 | distance = sum((points[:, None] - centres) ** 2, axis=-1)

@@ -32,8 +32,8 @@ extern "C" __global__ void __launch_bounds__(256) normalize_image_tiles(
   for (int k = 0; k < 12; ++k) {
     if (thread + 1024 * tile_column + 256 * (k & 3) < H_x_W && (k >> 2) < 3) {
       const float sum = fmaf(float(pixels_tile[3 * thread + (k >> 2) + 768 * (k & 3)]), 0.003921569f, -mu[k >> 2]);
-      out0[batch * H_x_W_x_3 + (k >> 2) * H_x_W + thread + 1024 * tile_column +
-          256 * (k & 3)] = to_f16(sum / sigma[k >> 2]);
+      out0[batch * H_x_W_x_3 + (k >> 2) * H_x_W + thread + 1024 * tile_column + 256 * (k & 3)] =
+          to_f16(sum / sigma[k >> 2]);
     }
   }
 }

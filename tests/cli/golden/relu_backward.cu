@@ -79,7 +79,9 @@ extern "C" __global__ void __launch_bounds__(256) relu_backward_2_columns_dbias(
     const float* __restrict__ partial_sum,  // f32[length, H], read from the workspace
     float* __restrict__ dbias,              // f32[H], written
     int rows,                               // H // 4
-    int length,                             // (M + minimum(maximum((H*M + 270335) // 270336, 128), 2048) - 1) // minimum(maximum((H*M + 270335) // 270336, 128), 2048)
+    // (M + minimum(maximum((H*M + 270335) // 270336, 128), 2048) - 1) // minimum(maximum((H*M + 270335) // 270336,
+    //   128), 2048)
+    int length,
     int H,                                  // axis 1 of dy
     int last_row                            // H // 4 - 1
 ) {

@@ -17,7 +17,7 @@ extern "C" __global__ void __launch_bounds__(256) __cluster_dims__(8, 1, 1) samp
     int V,                             // axis 1 of logits
     float temperature_term             // 1.0 / temperature
 ) {
-  cluster_arrive();
+  cluster_start();
   const int block = blockIdx.x;
   const int part = block & 7;
   const int end = min(row_vectors, part * part_vectors + part_vectors);

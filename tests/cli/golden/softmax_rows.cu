@@ -5,52 +5,52 @@
 //   these are contiguous: x, out0
 //   these are at most 2130706432, to fit an int: H*M, M
 
-// Writes out0. Schedule: rows: 1 element at a time, 256 threads a row, 3 sweeps, clusters of 4 blocks, through shared
+// Writes out0. Schedule: rows: 1 element at a time, 128 threads a row, 3 sweeps, clusters of 4 blocks, through shared
 //   memory.
-// Blocks: 4*M. Threads: 256. Dynamic shared bytes: 64*((H + 63) // 64) + 64.
-extern "C" __global__ void __launch_bounds__(256) __cluster_dims__(4, 1, 1) softmax_rows_rows(
+// Blocks: 4*M. Threads: 128. Dynamic shared bytes: 32*((H + 63) // 64) + 32.
+extern "C" __global__ void __launch_bounds__(128) __cluster_dims__(4, 1, 1) softmax_rows_rows(
     const bf16* __restrict__ x,  // bf16[M, H], read
     bf16* __restrict__ out0,     // bf16[M, H], written
-    int H,                       // axis 1 of x
     int part_length,             // 16*((H + 63) // 64)
-    int bf16_pitch               // 32*((H + 63) // 64) + 32
+    int H                        // axis 1 of x
 ) {
   // 13 | return softmax(x, axis=-1)
-  cluster_arrive();
+  cluster_start();
   const int block = blockIdx.x;
   const int part = block & 3;
-  const int end = min(H, part * part_length + part_length);
+  const int first = part * part_length;
+  const int end = min(max(H - first, 0), part_length);
 
   // Bring the row into shared memory, 16 bytes at a time.
-  const int count = max(end - part * part_length, 0);
   const int row = block >> 2;
   const int thread = threadIdx.x;
-  const bf16* const x_row = stage<256>(shared_space, x + row * H + part * part_length, count, thread);
+  bf16* const x_row = opaque_shared(stage<128>(shared_space, x + row * H + part * part_length, end, thread));
   wait_for_stages();
 
   // Sweep 1 of 3.
   Max<float> top_fold;
   #pragma unroll 8
-  for (int j = part * part_length + thread; j < end; j += 256) {
-    top_fold.add(to_f32(x_row[j - part * part_length]));
+  for (int j = thread; j < end; j += 128) {
+    top_fold.add(to_f32(x_row[j]));
   }
-  const float top = fold_cluster<4, 0>(fold_threads<1, 256>(top_fold)).result();
+  const float top = fold_cluster<4, 0>(fold_threads<1, 128>(top_fold)).result();
 
   // Sweep 2 of 3.
   Sum<float> total_fold;
   #pragma unroll 8
-  for (int j = part * part_length + thread; j < end; j += 256) {
-    total_fold.add(fast_expf(to_f32(x_row[j - part * part_length]) - top));
+  for (int j = thread; j < end; j += 128) {
+    total_fold.add(fast_expf(to_f32(x_row[j]) - top));
   }
-  const float total = fold_cluster<4, 1>(fold_threads<1, 256>(total_fold)).result();
+  const float total = fold_cluster<4, 1>(fold_threads<1, 128>(total_fold)).result();
 
   // Sweep 3 of 3.
-  bf16* const out0_row = aligned_like(out0 + row * H + part * part_length, shared_space + bf16_pitch);
+  bf16* const out0_row = x_row;
   const float reciprocal = 1.0f / total;
   #pragma unroll 8
-  for (int j = part * part_length + thread; j < end; j += 256) {
-    out0_row[j - part * part_length] = to_bf16(fast_expf(to_f32(x_row[j - part * part_length]) - top) * reciprocal);
+  for (int j = thread; j < end; j += 128) {
+    const bf16 x_old = x_row[j];
+    out0_row[j] = to_bf16(fast_expf(to_f32(x_old) - top) * reciprocal);
   }
   __syncthreads();
-  unstage<256>(out0 + row * H + part * part_length, out0_row, count, thread);
+  unstage_anywhere<128>(out0 + row * H + part * part_length, out0_row, end, thread);
 }
