@@ -34,12 +34,15 @@ struct Runner {
   }
 };
 
-Result<Plan> run_stages(const Graph& simplified, const Target& target, Oracle oracle, int argument_budget,
-                        const Runner& run) {
+Result<Graph> run_graph_stages(const Graph& simplified, const Target& target, Oracle& oracle, const Runner& run) {
   BOOST_OUTCOME_TRY(const Graph resolved,
                     run.verified("resolve", [&] { return seal_sizes(resolve_broadcasts(simplified, oracle)); }));
-  BOOST_OUTCOME_TRY(const Graph graph,
-                    run.verified("split", [&] { return split_reductions(resolved, target, oracle); }));
+  return run.verified("split", [&] { return split_reductions(resolved, target, oracle); });
+}
+
+Result<Plan> run_stages(const Graph& simplified, const Target& target, Oracle oracle, int argument_budget,
+                        const Runner& run) {
+  BOOST_OUTCOME_TRY(const Graph graph, run_graph_stages(simplified, target, oracle, run));
   const Partition parts = run("partition", [&] { return partition(graph, oracle, argument_budget); });
   const std::vector<Launch> launches = run("schedule", [&] {
     std::vector<ScheduledPiece> pieces;
@@ -55,6 +58,11 @@ Result<Plan> run_stages(const Graph& simplified, const Target& target, Oracle or
 }
 
 }  // namespace
+
+Result<Graph> partitioned_graph(const Graph& graph, const Target& target, const std::optional<Bindings>& example) {
+  Oracle oracle(example);
+  return run_graph_stages(graph, target, oracle, {StageObserver()});
+}
 
 Result<Plan> make_plan(const Graph& graph, const Target& target, const std::optional<Bindings>& example,
                        const StageObserver& observe) {

@@ -12,4 +12,8 @@ using StageObserver = std::function<void(std::string_view stage, const std::func
 [[nodiscard]] Result<Plan> make_plan(const Graph& graph, const Target& target, const std::optional<Bindings>& example,
                                      const StageObserver& observe = {});
 
+/// The graph that `make_plan` partitions, whose nodes the plan's workspace buffers are named after.
+[[nodiscard]] Result<Graph> partitioned_graph(const Graph& graph, const Target& target,
+                                              const std::optional<Bindings>& example);
+
 }  // namespace fuseplan
