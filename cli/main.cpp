@@ -8,11 +8,38 @@ namespace {
 
 using fuseplan::Options;
 
+/// The options that `command` was given, and then its inputs.
+std::vector<std::string> words_of(const CLI::App& command) {
+  std::vector<std::string> words;
+  std::vector<std::string> inputs;
+  for (const CLI::Option* option : command.get_options()) {
+    const std::string name = option->get_name();
+    if (name == "INPUT") inputs = option->results();
+    if (!option->nonpositional()) continue;
+    for (const std::string& value : option->results()) {
+      if (option->get_expected_max() == 0 && value == "true") {
+        words.push_back(name);
+      } else if (option->get_expected_max() == 0 || value.starts_with('-')) {
+        words.push_back(name + "=" + value);
+      } else {
+        words.insert(words.end(), {name, value});
+      }
+    }
+  }
+  if (std::ranges::any_of(inputs, [](const std::string& input) { return input.starts_with('-'); }))
+    words.emplace_back("--");
+  words.insert(words.end(), inputs.begin(), inputs.end());
+  return words;
+}
+
 CLI::App* add_command(CLI::App& app, Options& options, const char* name, const char* purpose,
                       const std::string& example) {
   CLI::App* command = app.add_subcommand(name, purpose);
   command->footer("Example:\n  fuseplan " + std::string(name) + " " + example);
-  command->callback([&options, name] { options.command = name; });
+  command->callback([&options, name, command] {
+    options.command = name;
+    options.words = words_of(*command);
+  });
   command->add_option("FILE", options.file, "A fusion description")->required();
   command->add_option("--fusion", options.fusion, "Which fusion, if the file has several")->type_name("NAME");
   command->add_option("--arch", options.arch, "The GPU to plan for; default: the one present, else sm_90")
@@ -44,7 +71,7 @@ void add_commands(CLI::App& app, Options& options) {
   emit->add_option("--as", options.form, "What to print; default: cuda")
       ->check(CLI::IsMember({"cuda", "ptx", "sass", "ir"}));
   emit->add_option("--stage", options.stage, "With --as ir, only this stage")
-      ->check(CLI::IsMember({"elaborate", "simplify", "resolve", "split", "partition", "schedule"}));
+      ->check(CLI::IsMember({"elaborate", "simplify", "resolve", "split", "partition", "schedule", "emit"}));
 
   add_general(add_command(app, options, "compile", "Write NAME.cu, NAME.ptx, NAME.cubin and plan.json; needs no GPU",
                           "examples/rows.fuse --fusion bias_gelu -o out"))
@@ -52,8 +79,9 @@ void add_commands(CLI::App& app, Options& options) {
       ->type_name("DIR")
       ->required();
 
-  CLI::App* run = add_general(add_command(app, options, "run", "Run a fusion on a GPU or on the simulator",
-                                          "examples/rows.fuse --fusion axpy x=x.npy y=y.npy a=0.5 -o out.safetensors"));
+  CLI::App* run =
+      add_general(add_command(app, options, "run", "Run a fusion on a GPU or on the simulator",
+                              "examples/rows.fuse --fusion axpy --dims N=1000 a=0.5 --check -o out.safetensors"));
   run->add_option("INPUT", options.inputs,
                   "FILE.safetensors, NAME=FILE.npy or NAME=NUMBER; with --dims, missing tensors are random");
   run->add_option("-o,--output", options.output, "A safetensors file for the results and updated parameters")
@@ -66,6 +94,12 @@ void add_commands(CLI::App& app, Options& options) {
                   "examples/rows.fuse --fusion add_rms_norm --dims M=32768,H=4096");
   profile->add_flag("--json", options.json, "Print JSON");
   add_device(profile, "cuda insists on times, and sim leaves them out");
+
+  add_general(add_command(app, options, "report", "Write one HTML page with the graph, the code and the counts",
+                          "examples/models.fuse --fusion layer_norm_backward --dims M=32768,H=4096 -o report.html"))
+      ->add_option("-o,--output", options.output, "The page to write")
+      ->type_name("OUT.html")
+      ->required();
 
   CLI::App* cache = app.add_subcommand("cache", "Show or empty the cache of compiled kernels");
   cache->footer("Example:\n  fuseplan cache info");
@@ -90,9 +124,6 @@ int main(int argc, char** argv) try {
     return 2;
   }
   return fuseplan::run_command(options);
-} catch (const std::bad_alloc&) {
-  std::cerr << "error: out of host memory; try smaller sizes\n";
-  return 3;
 } catch (const std::exception& failure) {
   std::cerr << "internal error: " << failure.what() << '\n';
   return 3;

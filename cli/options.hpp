@@ -10,6 +10,7 @@ struct Options {
   std::string command;
   std::string action;  ///< Of `cache`.
   std::string file;
+  std::vector<std::string> words;  ///< All that follows the command but for `file`, to repeat it with.
   std::string fusion;
   std::string arch;
   std::vector<std::string> dims;

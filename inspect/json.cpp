@@ -15,8 +15,7 @@ json::array strings(const std::vector<std::string>& items) {
 }
 
 Result<json::object> kernel_json(const Kernel& kernel, const Bindings& bindings) {
-  BOOST_OUTCOME_TRY(const std::int64_t blocks, evaluate(kernel.blocks, bindings));
-  BOOST_OUTCOME_TRY(const std::int64_t shared_bytes, evaluate(kernel.shared_bytes, bindings));
+  BOOST_OUTCOME_TRY(const LaunchShape shape, launch_shape(kernel, bindings));
   json::array params;
   for (const auto& [id, name, offset] : kernel.signature.arguments) {
     params.push_back(
@@ -27,10 +26,10 @@ Result<json::object> kernel_json(const Kernel& kernel, const Bindings& bindings)
     pieces.push_back({{"schedule", piece.schedule}, {"writes", strings(piece.writes)}, {"blocks", show(piece.blocks)}});
   }
   return json::object{{"name", kernel.name},
-                      {"grid", {blocks, 1, 1}},
-                      {"block", {kernel.threads, 1, 1}},
+                      {"grid", {shape.grid[0], shape.grid[1], shape.grid[2]}},
+                      {"block", {shape.block[0], shape.block[1], shape.block[2]}},
                       {"cluster", {kernel.cluster, 1, 1}},
-                      {"shared_bytes", shared_bytes},
+                      {"shared_bytes", shape.shared_bytes},
                       {"params", std::move(params)},
                       {"param_bytes", kernel.signature.bytes},
                       {"pieces", std::move(pieces)},
@@ -64,6 +63,7 @@ std::string profile_json(const Graph& graph, const Profile& profile) {
   json::object root = head(graph, profile.target);
   root["bytes"] = whole(profile.bytes);
   root["fewest_bytes"] = whole(profile.fewest_bytes);
+  root["unfused_bytes"] = whole(profile.unfused_bytes);
   root["instructions"] = whole(profile.instructions);
   json::array& kernels = root["kernels"].emplace_array();
   for (const KernelProfile& kernel : profile.kernels) {
@@ -78,7 +78,9 @@ std::string profile_json(const Graph& graph, const Profile& profile) {
                        {"bank_conflicts", whole(kernel.bank_conflicts)},
                        {"registers", kernel.resources.registers},
                        {"spill_bytes", kernel.resources.spill_store_bytes},
-                       {"stack_bytes", kernel.resources.stack_bytes}});
+                       {"stack_bytes", kernel.resources.stack_bytes},
+                       {"static_shared_bytes", kernel.resources.static_shared_bytes},
+                       {"occupancy", kernel.occupancy.share()}});
   }
   if (!profile.gpu.empty())
     root["time"] = {{"gpu", profile.gpu}, {"seconds", profile.seconds}, {"copy_seconds", profile.copy_seconds}};

@@ -16,10 +16,27 @@ namespace {
 struct Trial {
   std::vector<std::shared_ptr<void>> memory;
   std::uint64_t workspace = 0;
-  Plan plan;
   Bindings bindings;
   BoundLaunch launch;
 };
+
+/// The memory under a tensor, and how far into it the first element lies. That keeps the tensor's alignment.
+struct Footprint {
+  std::int64_t bytes = 0, first = 0;
+};
+
+Result<Footprint> footprint_of(const TensorView& tensor) {
+  BOOST_OUTCOME_TRY(const std::int64_t dense, byte_size(tensor.dtype, tensor.shape));
+  if (dense == 0) return Footprint();
+  const std::int64_t element = info(tensor.dtype).bytes;
+  std::int64_t before = 0;
+  std::int64_t after = tensor.strides.empty() ? dense : element;
+  for (std::size_t axis = 0; axis < tensor.strides.size(); ++axis) {
+    (tensor.strides[axis] < 0 ? before : after) += std::abs((tensor.shape[axis] - 1) * tensor.strides[axis]) * element;
+  }
+  const auto first = before + static_cast<std::int64_t>((tensor.address - before) % workspace_alignment);
+  return Footprint{first + after, first};
+}
 
 /// Repeats a run of random values over the first `filled` bytes of each input. The simulator's sample of blocks seldom
 /// reads further, and its untouched memory is zeros that cost nothing.
@@ -47,15 +64,17 @@ Result<Trial> set_up(const Executable& executable, Arguments arguments, std::int
   for (auto& [name, argument] : arguments) {
     auto* tensor = std::get_if<TensorView>(&argument);
     if (tensor == nullptr) continue;
-    BOOST_OUTCOME_TRY(const std::int64_t bytes, allocate(tensor->address, byte_size(tensor->dtype, tensor->shape)));
+    BOOST_OUTCOME_TRY(const Footprint footprint, footprint_of(*tensor));
+    std::uint64_t base = 0;
+    BOOST_OUTCOME_TRY(const std::int64_t bytes, allocate(base, footprint.bytes));
+    tensor->address = base + footprint.first;
     if (bytes == 0) continue;
-    BOOST_OUTCOME_TRY(const HostTensor run, random_tensor(instance->graph, bindings, name, *tensor, random_elements));
-    BOOST_OUTCOME_TRY(
-        check(driver, driver.memcpy_htod(tensor->address, run.data.data(), run.data.size()), "filling " + name));
+    const std::int64_t elements = std::min(random_elements, bytes / info(tensor->dtype).bytes);
+    BOOST_OUTCOME_TRY(const HostTensor run, random_tensor(instance->graph, bindings, name, *tensor, elements));
+    BOOST_OUTCOME_TRY(check(driver, driver.memcpy_htod(base, run.data.data(), run.data.size()), "filling " + name));
     for (std::int64_t done = std::ssize(run.data); done < std::min(bytes, filled); done *= 2) {
-      BOOST_OUTCOME_TRY(check(driver,
-                              driver.memcpy_dtod(tensor->address + done, tensor->address, std::min(done, bytes - done)),
-                              "filling " + name));
+      BOOST_OUTCOME_TRY(
+          check(driver, driver.memcpy_dtod(base + done, base, std::min(done, bytes - done)), "filling " + name));
     }
   }
   Executable::State& state = *executable.state();
@@ -64,7 +83,6 @@ Result<Trial> set_up(const Executable& executable, Arguments arguments, std::int
   BOOST_OUTCOME_TRY(allocate(trial.workspace, trial.launch.packed.workspace_bytes));
   trial.launch.variant->program().place_workspace(trial.workspace, trial.launch.packed);
   trial.bindings = trial.launch.call.bindings();
-  BOOST_OUTCOME_TRY(trial.plan, fusion.state().plan(instance->graph, state.options.target.value(), trial.bindings));
   return trial;
 }
 
@@ -117,16 +135,22 @@ void sum_up(const std::map<CUdeviceptr, Traffic>& traffic, const Target& target,
   if (big.stored > 0) profile.wide_stores = big.stored_wide / big.stored;
 }
 
-Result<KernelProfile> count_kernel(const Trial& trial, std::size_t at) {
+Result<KernelProfile> count_kernel(const Trial& trial, const Plan& plan, std::size_t at) {
   // About a tenth of a second for each piece.
   constexpr std::uint64_t sample_instructions = 100'000'000;
-  const Plan& plan = trial.plan;
   const BoundLaunch& launch = trial.launch;
   const Kernel& kernel = plan.kernels[at];
   KernelProfile profile{kernel.name, resources_of(launch.variant->compiled->module, kernel.name)};
   std::map<CUdeviceptr, Traffic> traffic;
+  BOOST_OUTCOME_TRY(const LaunchShape shape, launch_shape(kernel, trial.bindings));
+  profile.occupancy = occupancy_of(plan.target, shape, profile.resources);
+  std::vector<std::int64_t> ranges;
   for (const PieceSummary& piece : kernel.pieces) {
-    BOOST_OUTCOME_TRY(const std::int64_t blocks, evaluate(piece.blocks, trial.bindings));
+    BOOST_OUTCOME_TRY(ranges.emplace_back(), evaluate(piece.blocks, trial.bindings));
+  }
+  // A user's own kernel has one job, and a grid of up to three axes.
+  if (ranges.size() <= 1) ranges = {shape.blocks()};
+  for (const std::int64_t blocks : ranges) {
     const std::int64_t first = std::exchange(profile.blocks, profile.blocks + blocks);
     if (blocks == 0) continue;
     BOOST_OUTCOME_TRY(const auto probe, count_blocks(launch, at, first, 1));
@@ -168,20 +192,29 @@ Result<double> median_seconds(const Driver& driver, const std::function<Result<v
 
 }  // namespace
 
-Result<Profile> count_launch(const Fusion& fusion, const Arguments& arguments, const CompileOptions& options) {
+Result<Profile> count_launch(const CompiledLaunch& compiled, const ProgressObserver& progress) {
   constexpr std::int64_t filled = 16 << 20;
-  BOOST_OUTCOME_TRY(const Device device, Device::simulate(options.target.value()));
+  const auto& [fusion, arguments, options, graph, bindings, plan, module] = compiled;
+  if (progress) progress("making inputs");
+  BOOST_OUTCOME_TRY(const Device device, Device::simulate(plan.target));
   const InContext scope(device.state());
   const Executable executable(fusion, device, options);
   BOOST_OUTCOME_TRY(const Trial trial, set_up(executable, arguments, filled));
-  Profile profile{trial.plan.target, {}, fewest_bytes(trial.launch.specialization->instance->graph, trial.bindings)};
-  for (std::size_t at = 0; at < trial.plan.kernels.size(); ++at) {
-    BOOST_OUTCOME_TRY(KernelProfile kernel, count_kernel(trial, at));
+  Profile profile{plan.target, {}, fewest_bytes(*graph, bindings), unfused_bytes(*graph, bindings)};
+  for (std::size_t at = 0; at < plan.kernels.size(); ++at) {
+    if (progress) progress(fmt::format("simulating kernel {} of {}", at + 1, plan.kernels.size()));
+    BOOST_OUTCOME_TRY(KernelProfile kernel, count_kernel(trial, plan, at));
     profile.bytes += kernel.bytes_read + kernel.bytes_written;
     profile.instructions += kernel.instructions;
     profile.kernels.push_back(std::move(kernel));
   }
   return profile;
+}
+
+Result<Profile> count_launch(const Fusion& fusion, const Arguments& arguments, const CompileOptions& options,
+                             const ProgressObserver& progress) {
+  BOOST_OUTCOME_TRY(const CompiledLaunch compiled, compile_launch(fusion, arguments, options, progress));
+  return count_launch(compiled, progress);
 }
 
 Result<void> time_launch(const Executable& executable, const Arguments& arguments, Profile& profile) {

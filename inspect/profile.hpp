@@ -1,9 +1,7 @@
 #pragma once
 
-#include <fuseplan/executable.hpp>
-
-#include "codegen/graph/graph.hpp"
-#include "runtime/nvrtc.hpp"
+#include "inspect/compiled_launch.hpp"
+#include "inspect/occupancy.hpp"
 
 namespace fuseplan {
 
@@ -11,6 +9,7 @@ namespace fuseplan {
 struct KernelProfile {
   std::string name;
   KernelResources resources;
+  Occupancy occupancy;
   std::int64_t blocks = 0, sampled_blocks = 0;
   double bytes_read = 0, bytes_written = 0;
   double instructions = 0;  ///< Of PTX, for single threads.
@@ -22,7 +21,7 @@ struct KernelProfile {
 struct Profile {
   Target target{};
   std::vector<KernelProfile> kernels;
-  double fewest_bytes = 0;
+  double fewest_bytes = 0, unfused_bytes = 0;
   double bytes = 0;
   double instructions = 0;
 
@@ -35,7 +34,8 @@ struct Profile {
 /// Bytes are the distinct 32-byte sectors read plus those written, with a sector counted again when a block reads it
 /// again after a barrier. A buffer under half of L2 counts at most once for each kernel.
 [[nodiscard]] Result<Profile> count_launch(const Fusion& fusion, const Arguments& arguments,
-                                           const CompileOptions& options);
+                                           const CompileOptions& options, const ProgressObserver& progress = {});
+[[nodiscard]] Result<Profile> count_launch(const CompiledLaunch& compiled, const ProgressObserver& progress = {});
 
 /// Adds the median time of back-to-back launches on a real `device`.
 [[nodiscard]] Result<void> time_launch(const Executable& executable, const Arguments& arguments, Profile& profile);

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <chrono>
+
+#include "codegen/fusion_state.hpp"
+#include "codegen/pipeline.hpp"
+
+namespace fuseplan {
+
+/// What `emit --as ir` prints: the output of each stage under a heading with its time, or `only` one stage's, bare.
+class StageLog {
+ public:
+  explicit StageLog(std::string only) : only_(std::move(only)) {}
+
+  /// Runs the stages before planning again, since a Fusion keeps only their end. Planning should follow at once.
+  [[nodiscard]] StageObserver begin(const Fusion& fusion, const TensorForms& forms);
+  [[nodiscard]] const std::string& text() const { return text_; }
+
+ private:
+  void add(std::string_view stage, const std::function<std::string()>& dump);
+
+  std::string only_;
+  std::string text_;
+  std::chrono::steady_clock::time_point start_;  ///< Of the running stage.
+};
+
+}  // namespace fuseplan
