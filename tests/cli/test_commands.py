@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from command import DEVICE, call, describe, example, refuse, results, succeed
+from command import DEVICE, EXAMPLES, call, describe, example, refuse, results, succeed
 
 ARCHITECTURES = [f"sm_{number}" for number in (75, 80, 86, 87, 88, 89, 90, 100, 103, 110, 120, 121)]
 
@@ -19,11 +20,18 @@ def plan(*words):
     return json.loads(succeed("plan", *words, "--arch", "sm_90", "--json"))
 
 
-def test_help_lists_the_commands_and_each_has_an_example():
-    listing = succeed("--help")
-    for command in ("plan", "emit", "compile", "run", "profile"):
-        assert re.search(rf"^\s+{command}\s", listing, re.MULTILINE)
-        assert f"fuseplan {command} examples/" in succeed(command, "--help")
+def test_each_command_has_an_example_in_its_help_and_it_works():
+    Path("examples").symlink_to(EXAMPLES)
+    commands = re.findall(r"^  ([a-z]+)  +\S", succeed("--help"), re.MULTILINE)
+    assert {"plan", "emit", "compile", "run", "profile", "report", "cache"} <= set(commands)
+    for command in commands:
+        (line,) = re.findall(
+            rf"^\s*fuseplan ({command} .*)", succeed(command, "--help").split("Example:")[1], re.MULTILINE
+        )
+        words = shlex.split(line)
+        done = call(*words)
+        assert done.returncode == 0, done.stderr
+        assert Path(words[words.index("-o") + 1]).exists() if "-o" in words else done.stdout
     assert re.fullmatch(r"fuseplan \d+\.\d+\.\d+\n", succeed("--version"))
 
 
@@ -81,17 +89,35 @@ def test_emit_gives_the_same_source_each_time_with_no_include():
     assert source == succeed("emit", *example("add_rms_norm"), "--as", "cuda")
 
 
-def test_emit_ir_gives_all_stages_or_one():
-    stages = succeed("emit", *example("axpy"), "--as", "ir")
-    assert stages.startswith("# after elaborate\n")
-    assert "# after simplify\n" + succeed("emit", *example("axpy"), "--as", "ir", "--stage", "simplify") in stages
+def test_emit_ir_gives_all_stages_with_their_times_or_one_alone():
+    words = ["emit", *example("softmax_rows"), "--as", "ir"]
+    before, *parts = re.split(r"\n?^# after (\w+), which took \d+\.\d+ ms\n", succeed(*words), flags=re.MULTILINE)
+    stages = dict(zip(parts[::2], parts[1::2], strict=True))
+    assert before == ""
+    assert list(stages) == ["elaborate", "simplify", "resolve", "split", "partition", "schedule", "emit"]
+    for stage, text in stages.items():
+        assert text.strip()
+        assert succeed(*words, "--stage", stage) == text
 
 
+SASS = ["emit", *example("axpy"), "--arch", "sm_90", "--as", "sass"]
+
+
+def test_sass_needs_nvdisasm_and_finds_it_in_the_toolkit():
+    bare = os.environ | {"PATH": str(Path.cwd()), "CUDA_HOME": str(Path.cwd())}
+    assert "needs nvdisasm" in refuse(3, *SASS, env=bare)
+    stand_in = Path("bin/nvdisasm")
+    stand_in.parent.mkdir()
+    stand_in.write_text('#!/bin/sh\nexec /usr/bin/head -c 4 "$2"\n')
+    stand_in.chmod(0o755)
+    assert succeed(*SASS, env=bare) == "\x7fELF"
+    stand_in.write_text("#!/bin/sh\necho half of it; exit 1\n")
+    assert "nvdisasm failed" in refuse(3, *SASS, env=bare)
+
+
+@pytest.mark.skipif(not shutil.which("nvdisasm"), reason="nvdisasm is not on the PATH")
 def test_sass_comes_from_nvdisasm():
-    words = ["emit", *example("axpy"), "--arch", "sm_90", "--as", "sass"]
-    assert "needs nvdisasm" in refuse(3, *words, env=os.environ | {"PATH": str(Path.cwd())})
-    if shutil.which("nvdisasm"):
-        assert "LDG.E.128" in succeed(*words)
+    assert "LDG.E.128" in succeed(*SASS)
 
 
 def test_compile_writes_what_plan_and_emit_print():
@@ -189,6 +215,7 @@ def test_profile_counts_each_byte_of_axpy_once():
     found = json.loads(succeed(*words, "--json"))
     assert found["bytes"] == found["fewest_bytes"] == 3 * 4 * 65536
     (kernel,) = found["kernels"]
+    assert 0 < kernel["occupancy"] <= 1
     assert (kernel["bytes_read"], kernel["bytes_written"]) == (2 * 4 * 65536, 4 * 65536)
     assert (kernel["wide_loads"], kernel["wide_stores"], kernel["spill_bytes"]) == (1, 1, 0)
     assert 0 < kernel["registers"] <= 255
@@ -200,3 +227,19 @@ def test_profile_samples_the_blocks_of_a_large_launch():
     found = json.loads(succeed("profile", *example("axpy"), "--dims", "N=268435456", "--device", "sim", "--json"))
     assert found["kernels"][0]["sampled_blocks"] < found["kernels"][0]["blocks"] / 4
     assert found["bytes"] == pytest.approx(3 * 4 * 268435456, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("body", "bytes_for_each"),
+    [
+        ("exp(x)", 4),
+        ("exp(x) - x", 4 + 6),
+        ("exp(x.reshape(-1, 2).T) - 1", 4 + 4),
+        ("where(x > 0, x, 0)", 3 + 5),
+        ("f32(x)", 6),
+    ],
+)
+def test_unfused_bytes_count_the_operands_and_result_of_each_operation(body, bytes_for_each):
+    file = describe(f"def f(x: bf16[2 * N]):\n    return {body}\n")
+    found = json.loads(succeed("profile", file, "--dims", "N=512", "--device", "sim", "--json"))
+    assert found["unfused_bytes"] == bytes_for_each * 1024

@@ -13,10 +13,10 @@ from command import TYPES, describe, example, refuse, refuse_run
 AXPY = example("axpy")
 
 
-@pytest.mark.parametrize("command", [["plan"], ["emit"], ["compile", "-o", "out"], ["run", "-o", "out"], ["profile"]])
+@pytest.mark.parametrize("command", ["plan", "emit", "compile -o out", "run -o out", "profile", "report -o out"])
 def test_an_error_in_a_description_quotes_its_line_with_a_caret(command):
     file = describe("def f(x: f32[N]):\n    return x + weight\n")
-    first, line, caret = refuse(1, *command, file).splitlines()
+    first, line, caret = refuse(1, *command.split(), file).splitlines()
     assert first.startswith("case.fuse:2:16: error: unknown name 'weight'")
     assert line == "  2 |     return x + weight"
     assert caret == "    |                ^"
@@ -48,6 +48,7 @@ def test_columns_count_characters_and_not_bytes():
         (["emit", *AXPY, "--as", "llvm"], "llvm"),
         (["emit", *AXPY, "--stage", "simplify"], "--as ir"),
         (["compile", *AXPY], "--output"),
+        (["report", *AXPY], "--output"),
         (["run", *AXPY, "--device", "tpu"], "tpu"),
         (["run", *AXPY, "a=1", "a=2"], "a is given twice"),
     ],
@@ -105,6 +106,7 @@ def test_an_output_that_cannot_be_made_is_status_3():
     Path("taken").touch()
     assert "can't make the folder taken" in refuse(3, "compile", *AXPY, "-o", "taken")
     assert "can't write absent/out" in refuse(3, "run", *AXPY, "--dims", "N=4", "--device", "sim", "-o", "absent/out")
+    assert "can't write absent/out" in refuse(3, "report", *AXPY, "--dims", "N=4", "-o", "absent/out")
 
 
 def test_a_full_standard_output_is_status_3():
