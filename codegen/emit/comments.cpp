@@ -15,7 +15,9 @@ class GuardSummary {
     for (const NumberExpr& guard : plan.guards) {
       const auto& call = std::get<NumberCall>(guard.form().value);
       guards_.push_back({call.operands[0].as_size().value(), call.op, call.operands[1].as_size().value(), &guard});
-      by_subject_.emplace(guards_.back().subject, guards_.size() - 1);
+      by_subject_.emplace(hash_value(guards_.back().subject), guards_.size() - 1);
+      const DimCall* rest = as_call(guards_.back().subject, DimOp::modulo);
+      if (rest != nullptr && call.op == "eq"_op) remainders_.emplace(rest->left, guards_.size() - 1);
     }
   }
 
@@ -25,11 +27,10 @@ class GuardSummary {
     for (const Buffer& buffer : buffers) {
       if (buffer.role == Role::workspace) continue;
       if (take_contiguous(buffer)) contiguous.push_back(buffer.name);
-      for (const std::int64_t bytes : {16, 8, 4}) {
-        if (Guard* guard = find(modulo(buffer.address, bytes), "eq"_op)) {
-          guard->said = true;
-          aligned[bytes].push_back(buffer.name);
-        }
+      if (const auto found = remainders_.find(buffer.address); found != remainders_.end()) {
+        Guard& guard = guards_[found->second];
+        guard.said = true;
+        aligned[as_call(guard.subject, DimOp::modulo)->right.constant_term()].push_back(buffer.name);
       }
     }
     std::map<std::int64_t, std::vector<std::string>> narrow;
@@ -39,7 +40,8 @@ class GuardSummary {
       if (guard.op == "le"_op && is_index_limit(guard.bound)) {
         narrow[guard.bound.constant_term()].push_back(show(guard.subject));
       } else {
-        sizes.push_back(take_range(guard).value_or(show(*guard.whole)));
+        const std::optional<std::string> range = take_range(guard);
+        sizes.push_back(range ? *range : show(*guard.whole));
       }
     }
     add("", sizes);
@@ -61,19 +63,20 @@ class GuardSummary {
   static bool is_index_limit(const DimExpr& bound) { return bound.as_constant().value_or(0) > 1 << 30; }
 
   Guard* find(const DimExpr& subject, Op op) {
-    for (auto [at, end] = by_subject_.equal_range(subject); at != end; ++at) {
-      if (guards_[at->second].op == op && !guards_[at->second].said) return &guards_[at->second];
+    for (auto [at, end] = by_subject_.equal_range(hash_value(subject)); at != end; ++at) {
+      Guard& guard = guards_[at->second];
+      if (guard.op == op && !guard.said && guard.subject == subject) return &guard;
     }
     return nullptr;
   }
 
   bool take_contiguous(const Buffer& buffer) {
-    const std::vector<DimExpr> dense = contiguous_strides(buffer.shape);
+    if (buffer.strides != contiguous_strides(buffer.shape)) return false;
     std::vector<Guard*> taken;
-    for (std::size_t axis = 0; axis < dense.size(); ++axis) {
+    for (std::size_t axis = 0; axis < buffer.shape.size(); ++axis) {
       if (buffer.shape[axis] == 1) continue;
       taken.push_back(find(DimExpr::integer(stride_symbol(buffer.name, axis)), "eq"_op));
-      if (taken.back() == nullptr || taken.back()->bound != dense[axis]) return false;
+      if (taken.back() == nullptr || taken.back()->bound != buffer.strides[axis]) return false;
     }
     for (Guard* guard : taken) guard->said = true;
     return !taken.empty();
@@ -102,7 +105,8 @@ class GuardSummary {
   }
 
   std::vector<Guard> guards_;
-  std::multimap<DimExpr, std::size_t> by_subject_;
+  std::multimap<std::size_t, std::size_t> by_subject_;          ///< By its hash, which only finds and never orders.
+  boost::unordered_flat_map<DimExpr, std::size_t> remainders_;  ///< By what is said to be a multiple.
   std::vector<std::string> lines_;
 };
 

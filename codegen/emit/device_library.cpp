@@ -33,7 +33,7 @@ void for_each_word(std::string_view text, Visit visit) {
     std::size_t end = at;
     while (end < text.size() && in_word(text[end])) ++end;
     if (end > at) visit(text.substr(at, end - at));
-    at = text.substr(end).starts_with("//") ? text.find('\n', end) : end + 1;
+    at = end + 1 < text.size() && text[end] == '/' && text[end + 1] == '/' ? text.find('\n', end) : end + 1;
   }
 }
 
@@ -41,6 +41,10 @@ struct Library {
   std::vector<std::string_view> paragraphs;
   boost::unordered_flat_map<std::string_view, std::size_t> positions;
   boost::unordered_flat_set<std::string_view> reserved;
+  std::array<std::uint32_t, 128> lengths{};  ///< Of the names with each first letter, as bits; it spares most hashing.
+
+  static std::uint32_t length_bit(std::string_view word) { return 1U << (word.size() % 32); }
+  [[nodiscard]] bool may_define(std::string_view word) const { return (lengths[word[0]] & length_bit(word)) != 0; }
 
   Library() {
     // A blank line inside a definition is followed by an indented one.
@@ -55,6 +59,7 @@ struct Library {
       positions.emplace(name, paragraphs.size());
       paragraphs.push_back(paragraph.substr(0, paragraph.find_last_not_of('\n') + 1));
       reserved.insert(name);
+      lengths[name[0]] |= length_bit(name);
     }
     const auto reserve = [&](std::string_view word) { reserved.insert(word); };
     for_each_word(keywords, reserve);
@@ -96,6 +101,7 @@ std::string device_definitions(std::string_view code, int architecture) {
   std::vector<bool> needed(all.paragraphs.size());
   const auto note_uses = [&](std::string_view text) {
     for_each_word(text, [&](std::string_view word) {
+      if (!all.may_define(word)) return;
       if (const auto found = all.positions.find(word); found != all.positions.end()) needed[found->second] = true;
     });
   };

@@ -45,7 +45,10 @@ void gather_quoted(const Statements& statements, Origin& all) {
 
 std::string as_comment(std::string_view text) {
   constexpr std::size_t longest = 400;
-  std::string safe;
+  const auto plain =
+      std::ranges::find_if(text.substr(0, longest), [](char c) { return c < ' ' || c > '~'; }) - text.begin();
+  std::string safe(text.substr(0, plain));
+  text.remove_prefix(plain);
   while (!text.empty() && safe.size() < longest) {
     const CodePoint point = first_code_point(text).value_or(CodePoint{0, 1});
     if (point.value == '\t') {
