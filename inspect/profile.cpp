@@ -41,7 +41,8 @@ Result<Footprint> footprint_of(const TensorView& tensor) {
 /// Repeats a run of random values over the first `filled` bytes of each input. The simulator's sample of blocks seldom
 /// reads further, and its untouched memory is zeros that cost nothing.
 Result<Trial> set_up(const Executable& executable, Arguments arguments, std::int64_t filled) {
-  constexpr std::int64_t random_elements = 65521;
+  // An odd number, so that rows differ.
+  const std::int64_t random_elements = std::min<std::int64_t>(65521, filled / 256 | 1);
   const Device& device = executable.device();
   const Driver& driver = device.state().driver;
   const Fusion& fusion = executable.fusion();
@@ -193,8 +194,13 @@ Result<double> median_seconds(const Driver& driver, const std::function<Result<v
 }  // namespace
 
 Result<Profile> count_launch(const CompiledLaunch& compiled, const ProgressObserver& progress) {
-  constexpr std::int64_t filled = 16 << 20;
+  // Filling is most of the work where the inputs are many, so they share a budget.
+  constexpr std::int64_t filled_in_each = 16 << 20;
+  constexpr std::int64_t filled_in_all = 128 << 20;
   const auto& [fusion, arguments, options, graph, bindings, plan, module] = compiled;
+  const std::int64_t tensors = std::ranges::count_if(
+      arguments, [](const auto& named) { return std::holds_alternative<TensorView>(named.second); });
+  const std::int64_t filled = std::min(filled_in_each, filled_in_all / std::max<std::int64_t>(tensors, 1));
   if (progress) progress("making inputs");
   BOOST_OUTCOME_TRY(const Device device, Device::simulate(plan.target));
   const InContext scope(device.state());

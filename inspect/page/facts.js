@@ -18,7 +18,7 @@ function byteBars(moved, fewest, unfused) {
     html("span", { class: "faint" }, name),
     html("span", {}, html("i", { class: name, style: `width: ${100 * bytes / most}%` })),
     html("b", {}, showBytes(bytes)),
-    html("span", { class: "faint" }, fewest > 0 ? `${(bytes / fewest).toFixed(2)}×` : ""),
+    html("span", { class: "faint" }, fewest > 0 ? `${(bytes / fewest).toFixed(bytes < 100 * fewest ? 2 : 0)}×` : ""),
   ]));
 }
 

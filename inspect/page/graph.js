@@ -49,7 +49,7 @@ function measure(box) {
   box.text = shortened(box.label, box.kind === "number" ? 10 : 24);
   box.width = (box.prefix + box.text).length * CHARACTER_WIDTH + (box.kind === "number" ? 4 : 14);
   box.height = box.kind === "number" ? 12 : 20;
-  box.weight = box.kind === "number" ? 0.01 : 1;
+  box.weight = box.sources.length === 0 ? 0.001 : 1;
 }
 
 /** From where `from` leaves its column to the left side of `to`. */
@@ -70,7 +70,9 @@ class GraphView {
       return;
     }
     this.draw();
-    this.zoom(Math.min(1.15, Math.max(0.72, (this.canvas.clientWidth - 1) / this.width)));
+    // What can't fit and stay legible has to scroll anyway.
+    const fitting = (this.canvas.clientWidth - 1) / this.width;
+    this.zoom(fitting < 0.72 ? 0.95 : Math.min(fitting, 1.15));
     filled(byId("zoom-in"), { onclick: () => this.zoom(Math.min(this.scale * 1.25, 2)) }, []);
     filled(byId("zoom-out"), { onclick: () => this.zoom(Math.max(this.scale / 1.25, 0.05)) }, []);
   }

@@ -4,6 +4,7 @@
 
 const COLUMN_GAP = 20;
 const ROW_GAP = 7;
+const HEADROOM = 28;
 
 /** Each box goes as late as it can in its group, and the groups follow one another. Returns the number of columns. */
 function assignColumns(groups) {
@@ -48,8 +49,8 @@ function fillColumns(boxes, count) {
   return columns;
 }
 
-/** Keeps a column's order, and moves each item as little from its wish as the gaps allow. */
-function spread(column) {
+/** Keeps a column's order, and moves each item as little from its wish as the gaps and the `height` allow. */
+function spread(column, height) {
   const runs = [];
   let offset = 0;
   for (const item of column) {
@@ -64,18 +65,19 @@ function spread(column) {
   }
   let at = 0;
   for (const run of runs) {
-    for (const item of column.slice(at, (at += run.length))) item.y = run.sum / run.weight + item.offset;
+    const shift = Math.max(0, Math.min(run.sum / run.weight, height + ROW_GAP - offset));
+    for (const item of column.slice(at, (at += run.length))) item.y = shift + item.offset;
   }
 }
 
 /** Draws each item toward its neighbours on one side, and sorts by that, which undoes most crossings. */
-function sweep(columns, side) {
+function sweep(columns, side, height) {
   for (const column of side === "before" ? columns : [...columns].reverse()) {
     for (const item of column) {
       const total = (amount) => item[side].reduce((sum, other) => sum + (other.weight ?? 1) * amount(other), 0);
-      item.wish = item[side].length > 0 ? total((other) => other.y) / total(() => 1) : item.y ?? 0;
+      item.wish = item[side].length > 0 ? total((other) => other.y) / total(() => 1) : item.y ?? height / 2;
     }
-    spread(column.sort((a, b) => a.wish - b.wish));
+    spread(column.sort((a, b) => a.wish - b.wish), height);
   }
 }
 
@@ -87,7 +89,10 @@ function sweep(columns, side) {
  */
 function layOut(groups, groupGap, leastWidths) {
   const columns = fillColumns(groups.flat(), assignColumns(groups));
-  for (const side of ["after", "before", "after", "before", "after", "before", "after"]) sweep(columns, side);
+  // Without a limit, a long chain would drift up or down.
+  const heightOf = (column) => column.reduce((sum, item) => sum + item.height + ROW_GAP, 0);
+  const height = columns.reduce((most, column) => Math.max(most, heightOf(column)), 0) + HEADROOM;
+  for (const side of ["after", "before", "after", "before", "after", "before", "after"]) sweep(columns, side, height);
   const items = columns.flat();
   const top = items.reduce((least, item) => Math.min(least, item.y - item.height / 2), Infinity);
   const bottom = items.reduce((most, item) => Math.max(most, item.y + item.height / 2), -Infinity);
