@@ -113,7 +113,7 @@ void prepare_reproduction(std::string_view command, std::string_view description
   std::string line = fmt::format("{} {} {}", invocation(), command, file);
   for (const std::string& word : words) line += " " + shell_word(word);
   reproduction.contents = fmt::format("{}\n# {}\n", description, line);
-  constexpr std::string_view blame = "This is a fault in fuseplan, not in your input.";
+  constexpr std::string_view blame = "This looks like a fault in fuseplan.";
   reproduction.saved = fmt::format(
       "{} Please report it with the file\n  {}\nand any tensor files that you gave. This command repeats it:\n  {}\n",
       blame, file, line);

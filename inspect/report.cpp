@@ -91,6 +91,15 @@ Result<json::array> kernel_details(const CompiledLaunch& launch, const Origins& 
     BOOST_OUTCOME_TRY(const Graph partitioned, partitioned_graph(*graph, plan.target, example));
     parts = kernel_graphs(partitioned, plan);
   }
+  // A plan does not say which part of a parameter each of several kernels writes.
+  std::map<std::string, int> updaters;
+  for (const Graph& part : parts) {
+    for (const Update& update : part.updates) ++updaters[part.parameters[update.parameter].name];
+  }
+  const auto shares_an_update = [&](const Graph& part) {
+    return std::ranges::any_of(
+        part.updates, [&](const Update& update) { return updaters[part.parameters[update.parameter].name] > 1; });
+  };
   json::array details;
   for (const Kernel& kernel : plan.kernels) {
     const KernelResources& resources = resources_of(module, kernel.name);
@@ -112,8 +121,10 @@ Result<json::array> kernel_details(const CompiledLaunch& launch, const Origins& 
     } else {
       const Graph& part = parts[details.size()];
       entry["boxes"] = boxes_of(part);
-      entry["fewest_bytes"] = fewest_bytes(part, bindings);
-      entry["unfused_bytes"] = unfused_bytes(part, bindings);
+      if (!shares_an_update(part)) {
+        entry["fewest_bytes"] = fewest_bytes(part, bindings);
+        entry["unfused_bytes"] = unfused_bytes(part, bindings);
+      }
     }
     details.push_back(std::move(entry));
   }

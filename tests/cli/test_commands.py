@@ -5,13 +5,14 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import pytest
 
-from command import DEVICE, EXAMPLES, call, describe, example, refuse, results, succeed
+from command import DEVICE, EXAMPLES, PROGRAM, call, describe, example, refuse, results, succeed
 
 ARCHITECTURES = [f"sm_{number}" for number in (75, 80, 86, 87, 88, 89, 90, 100, 103, 110, 120, 121)]
 
@@ -227,6 +228,17 @@ def test_profile_samples_the_blocks_of_a_large_launch():
     found = json.loads(succeed("profile", *example("axpy"), "--dims", "N=268435456", "--device", "sim", "--json"))
     assert found["kernels"][0]["sampled_blocks"] < found["kernels"][0]["blocks"] / 4
     assert found["bytes"] == pytest.approx(3 * 4 * 268435456, rel=0.01)
+
+
+def test_profile_fills_little_of_each_input_where_there_are_many():
+    names = [f"x{at}" for at in range(64)]
+    file = describe(f"def f({', '.join(f'{name}: f32[N]' for name in names)}):\n    return {' + '.join(names)}\n")
+    words = [PROGRAM, "profile", file, "--dims", f"N={1 << 25}", "--device", "sim", "--json"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE) as process:
+        found = json.load(process.stdout)
+        usage = os.wait4(process.pid, 0)[2]
+    assert found["bytes"] == pytest.approx(65 * 4 << 25, rel=0.01)
+    assert usage.ru_maxrss < 900_000, "kB; 16 MiB of each input alone would be more"
 
 
 @pytest.mark.parametrize(

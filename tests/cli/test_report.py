@@ -80,6 +80,17 @@ def test_each_kernel_is_drawn_with_the_tensors_of_its_signature():
             assert drawn == {param["value"].split()[1] for param in kernel["params"] if param["type"].endswith("*")}
 
 
+def test_no_kernel_is_said_to_need_more_bytes_than_it_moves():
+    file = describe("def f(x: f32[M, N]):\n    x[0] = x[1] + 1\n    x[2] = sum(x, axis=0)\n    return max(x)\n")
+    data = report(file, "--dims", "M=512,N=512")
+    bounded = [
+        pair for pair in zip(data["details"], data["counts"]["kernels"], strict=True) if "fewest_bytes" in pair[0]
+    ]
+    assert bounded
+    for details, counts in bounded:
+        assert details["fewest_bytes"] <= min(counts["bytes_read"] + counts["bytes_written"], details["unfused_bytes"])
+
+
 def test_a_click_on_a_description_line_lights_its_cuda_its_ptx_and_its_boxes(browser):
     data = report(describe(NORM), "--dims", "M=64,H=512")
     browser.open("report.html")
