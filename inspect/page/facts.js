@@ -58,11 +58,12 @@ function kernelTiles(kernel) {
   const { grid, block, cluster, resident, registers, spill_bytes: spilled, counts } = kernel;
   const shared = `${showBytes(kernel.static_shared_bytes)} static, ${showBytes(kernel.shared_bytes)} dynamic`;
   const moved = counts && counts.bytes_read + counts.bytes_written;
+  const clustered = cluster[0] > 1 ? `, ${cluster[0]} to a cluster` : "";
   const percent = (share) => `${Math.round(100 * share)}%`;
   return html(
     "div",
     { class: "tiles" },
-    tile("Blocks", showExtent(grid), `of ${showExtent(block)} threads${cluster[0] > 1 ? `, ${cluster[0]} to a cluster` : ""}`),
+    tile("Blocks", showExtent(grid), `of ${showExtent(block)} threads${clustered}`),
     tile("Registers", String(registers), spilled > 0 ? `${showBytes(spilled)} spilled` : "none spilled"),
     tile("Shared memory", showBytes(kernel.static_shared_bytes + kernel.shared_bytes), shared),
     tile(
@@ -81,11 +82,12 @@ function signatureTable(kernel) {
     kernel.params.map(({ offset, type, name, kind, value }, at) => {
       const { id, origin, example } = kernel.origins[at];
       const isPointer = kind === "input" || kind === "output";
+      const remark = html("span", { class: "faint" }, origin && ` is ${origin}`);
       return [
         String(offset),
         html("code", { class: "unbroken" }, html("span", { class: "type" }, type), ` ${name}`),
         html("code", { class: `id ${kind}` }, id),
-        isPointer ? ["the address of ", origin] : [code(value), html("span", { class: "faint" }, origin && ` is ${origin}`)],
+        isPointer ? ["the address of ", origin] : [code(value), remark],
         code(example),
       ];
     }),
@@ -101,6 +103,7 @@ function withLineLinks(text, links) {
 function kernelCard(kernel, at, links) {
   const fact = (term, details) => [html("dt", { class: "faint" }, term), html("dd", {}, details)];
   const signature = `Signature: ${counted(kernel.params.length, "argument")} in ${kernel.param_bytes} bytes`;
+  const openIfShort = kernel.params.length <= 24 ? { open: "" } : {};
   return html(
     "article",
     { class: `card kernel ${hueOf(at)}` },
@@ -117,7 +120,7 @@ function kernelCard(kernel, at, links) {
       kernel.pieces.map(({ schedule, writes }) => fact("Schedule", [`${schedule}; writes `, code(writes.join(", "))])),
       kernel.reasons.map((reason) => fact("Split because", withLineLinks(reason, links))),
     ),
-    html("details", kernel.params.length <= 24 ? { open: "" } : {}, html("summary", {}, signature), signatureTable(kernel)),
+    html("details", openIfShort, html("summary", {}, signature), signatureTable(kernel)),
   );
 }
 

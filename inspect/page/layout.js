@@ -83,8 +83,8 @@ function sweep(columns, side, height) {
 
 /**
  * `groups` are lists of boxes, sources first. Each has a `width`, a `height`, `sources`, and a `weight` with which it
- * keeps its edges straight. This gives each box its centre `x` and `y`, and its `track`: itself and then its slots, each
- * with the `left` and `right` of its column.
+ * keeps its edges straight. This gives each box its centre `x` and `y`, and its `track`: itself and then its slots,
+ * each with the `left` and `right` of its column.
  * Returns the size of the whole, and the `left` and `right` of each group, between which there is `groupGap`.
  */
 function layOut(groups, groupGap, leastWidths) {

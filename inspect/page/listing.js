@@ -23,7 +23,7 @@ const SYNTAX = {
   cuda: syntax({
     comment: /\/\/.*/,
     string: /"[^"]*"/,
-    keyword: /#\w+|\b(?:__\w+__|const(?:expr)?|if|else|for|while|break|return|struct|template|class|using|extern|asm)\b/,
+    keyword: /#\w+|\b(?:__\w+__|const(?:expr)?|if|else|for|while|break|return|struct|template|using|extern|asm)\b/,
     type: /\b(?:[uif]\d+(?:e\dm\d)?|bf16|bool|int|unsigned|float|double|void|auto|[A-Z][a-z]\w+)\b/,
     number: NUMBER,
   }),

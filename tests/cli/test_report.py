@@ -10,7 +10,13 @@ import pytest
 from browser import CHROMIUM, Browser
 from command import describe, example, succeed
 
-NORM = "def f(x: f32[M, H]):\n    e = tanh(x)\n    total = sum(e, axis=-1, keepdims=True)\n    y = e - total\n    return y\n"
+NORM = """\
+def f(x: f32[M, H]):
+    e = tanh(x)
+    total = sum(e, axis=-1, keepdims=True)
+    y = e - total
+    return y
+"""
 SPLIT = [*example("layer_norm_backward", "models.fuse"), "--dims", "M=4096,H=256"]
 HOSTILE = ["</script><img src=x onerror=alert(1)>", "<!-- <script>", "*/ \"'`${x} &lt; @PAGE@", '"the data" \\']
 
