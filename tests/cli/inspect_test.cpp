@@ -2,6 +2,7 @@
 #include <cuda_occupancy.h>
 #include <doctest/doctest.h>
 
+#include "codegen/fusion_state.hpp"
 #include "inspect/profile.hpp"
 #include "inspect/ptx_lines.hpp"
 #include "inspect/report.hpp"
@@ -81,6 +82,30 @@ TEST_CASE("a report keeps the strides and the alignment of its example") {
     CHECK(profile.kernels.at(0).bytes_written == 64 * 64 * 4);
     CHECK((profile.kernels.at(0).wide_loads == 1) == (x.strides == Extents{0, 1}));
     CHECK(report_html(fusion, example, options).value().find(R"("counts":{)") != std::string::npos);
+  }
+}
+
+TEST_CASE("a report takes a user's own kernel from the fusion's planner, with its grid of two axes") {
+  const Fusion described = Fusion::parse("def f(x: f32[N]):\n    y = -x\n    return y\n").value();
+  const auto state = state_of(described.state().instance_for(TensorForms()).value()->graph);
+  state->has_own_code = true;
+  state->plan = [](const Graph&, const Target& target, const std::optional<Bindings>&) -> Result<Plan> {
+    const Signature signature{{{{InTensorDataPtrKernelArgId{"x", DType::f32}}, "x", 0},
+                               {{OutTensorDataPtrKernelArgId{"y", DType::f32}}, "y", 8}},
+                              16};
+    return Plan{.target = target,
+                .kernels = {{.name = "mine", .signature = signature, .blocks = 2, .threads = 32, .blocks_yz = {3, 1}}},
+                .source = R"(extern "C" __global__ void mine(const float* x, float* y) {
+                               const int at = (2 * blockIdx.y + blockIdx.x) * 32 + threadIdx.x;
+                               y[at] = -x[at];
+                             })"};
+  };
+  const std::string page = report_html(Fusion(state), {{"x", TensorView{0, DType::f32, {192}, {}}}},
+                                       {.target = target_named("sm_90").value(), .cache = Cache::none()})
+                               .value();
+  for (const std::string fact : {R"("grid":[2,3,1])", R"("bytes_written":768)", R"("label":"mine")"}) {
+    CAPTURE(fact);
+    CHECK(page.find(fact) != std::string::npos);
   }
 }
 
