@@ -10,6 +10,7 @@
 #include "codegen/language/limits.hpp"
 #include "codegen/language/spelling.hpp"
 #include "codegen/language/types.hpp"
+#include "codegen/language/vocabulary.hpp"
 
 namespace fuseplan::language {
 namespace {
@@ -47,6 +48,18 @@ constexpr std::array<std::string_view, 4> attributes{"shape", "ndim", "dtype", "
 
 }  // namespace
 
+std::vector<std::string_view> primitive_names() {
+  std::vector<std::string_view> names;
+  for (const OpInfo& row : op_table) {
+    if (row.symbol.empty()) names.push_back(row.name);
+  }
+  for (const BuiltinInfo& row : builtin_table()) names.push_back(row.name);
+  for (const DTypeInfo& row : dtype_table) names.insert(names.end(), {row.name, row.long_name});
+  for (const auto& constant : constants) names.push_back(constant.first);
+  std::erase_if(names, [](std::string_view name) { return name.starts_with('_'); });
+  return names;
+}
+
 std::optional<Value> Interpreter::built_in(const Frame& frame, std::string_view name) const {
   if (name.starts_with('_') && !in_prelude(frame)) return std::nullopt;
   if (const auto op = op_named(name); op && info(*op).symbol.empty()) return *op;
@@ -70,13 +83,7 @@ Error Interpreter::unknown_name(const Frame& frame, std::string_view name) const
   for (const Variables* variables : {&frame.locals, &user_.globals, &prelude_.globals}) {
     for (const auto& variable : *variables) known.push_back(variable.first);
   }
-  const std::size_t variables = known.size();
-  for (const OpInfo& row : op_table) known.push_back(row.name);
-  for (const BuiltinInfo& row : builtin_table()) known.push_back(row.name);
-  for (const DTypeInfo& row : dtype_table) known.insert(known.end(), {row.name, row.long_name});
-  for (const auto& constant : constants) known.push_back(constant.first);
-  const auto hidden = [&](std::string_view word) { return !built_in(frame, word); };
-  known.erase(std::remove_if(known.begin() + static_cast<std::ptrdiff_t>(variables), known.end(), hidden), known.end());
+  std::ranges::copy(primitive_names(), std::back_inserter(known));
   return input_error("unknown name '{}'{}", name, suggestion(name, known));
 }
 

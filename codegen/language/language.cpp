@@ -6,6 +6,7 @@
 #include "codegen/language/limits.hpp"
 #include "codegen/language/parser.hpp"
 #include "codegen/language/spelling.hpp"
+#include "codegen/language/vocabulary.hpp"
 #include "kernels/embedded.hpp"
 
 namespace fuseplan {
@@ -18,6 +19,12 @@ const syntax::File& prelude() {
 }
 
 }  // namespace
+
+std::vector<std::string_view> language::built_in_names() {
+  std::vector<std::string_view> names = primitive_names();
+  for (const syntax::Function& layer : prelude().functions) names.push_back(layer.name);
+  return names;
+}
 
 std::string_view Module::text() const { return file_->text; }
 
