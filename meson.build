@@ -15,6 +15,8 @@ with_runtime = get_option('runtime')
 with_command = with_runtime and not meson.is_subproject()
 with_tests = with_command and get_option('tests')
 
+version_flag = '-DFUSEPLAN_VERSION="@0@"'.format(meson.project_version())
+
 subdir('third_party')
 
 public_headers = include_directories('include')
@@ -38,9 +40,19 @@ subdir('inspect')
 subdir('cli')
 
 # Declared here so that it is built as build/fuseplan.
-fuseplan = executable('fuseplan', cli_main, dependencies: [cli_dep, cli11_dep], cpp_args: '-DFUSEPLAN_VERSION="@0@"'.format(meson.project_version()), install: true)
+fuseplan = executable(
+  'fuseplan',
+  cli_main,
+  dependencies: [cli_dep, cli11_dep],
+  cpp_args: version_flag,
+  install: true,
+  install_dir: get_option('wheel') ? pythons[0].get_install_dir(pure: false) / 'fuseplan' / 'bin' : get_option('bindir'),
+)
+
+subdir('python')
 
 if with_tests
   subdir('tests')
   subdir('bench')
+  subdir('tests/python')
 endif

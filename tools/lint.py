@@ -44,14 +44,15 @@ def main() -> int:
 
     files = project_files([path.resolve() for path in options.paths])
     cpp = [file for file in files if file.suffix in (".cpp", ".hpp", ".cuh")]
-    python = [file for file in files if file.suffix == ".py"]
+    python = [file for file in files if file.suffix in (".py", ".pyi")]
     steps = [
         ("clang-format", program("clang-format-19", "-i"), cpp),
         ("ruff's order of imports", program("ruff", "check", "--quiet", "--select", "I", "--fix"), python),
         ("ruff format", program("ruff", "format", "--quiet"), python),
     ]
     if not options.fix:
-        host_cpp = [] if options.no_tidy else [ROOT / file for file in cpp if file.suffix != ".cuh"]
+        ours = [ROOT / file for file in cpp if file.suffix != ".cuh" and file.parts[0] != "third_party"]
+        host_cpp = [] if options.no_tidy else ours
         steps = [
             ("clang-format", program("clang-format-19", "--dry-run", "--Werror"), cpp),
             ("shellcheck", program("shellcheck", "--external-sources"), [file for file in files if is_shell(file)]),
