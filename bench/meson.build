@@ -19,4 +19,13 @@ if benchmark_dep.found()
   benchmarks += executable('planning', 'planning.cpp', dependencies: [cli_dep, benchmark_dep], build_by_default: false)
 endif
 subdir('null_driver')
+if python_modules.length() > 0
+  benchmarks += python_modules + shared_module(
+    'relabel',
+    'relabel.cpp',
+    gnu_symbol_visibility: 'hidden',
+    dependencies: [adt_dep, nanobind_dep, pythons[0].dependency(include_type: 'system')],
+    build_by_default: false,
+  )
+endif
 alias_target('benchmarks', benchmarks)

@@ -134,6 +134,18 @@ void hand_out_handles(Driver& table) {
   table.stream_end_capture = [](CUstream, CUgraph* graph) { return give_handle(graph); };
 }
 
+/// For tests of front ends, which have to choose the stream and when to wait.
+void log_work(Driver& table) {
+  table.launch_kernel_ex = [](const CUlaunchConfig* config, auto...) {
+    std::fprintf(stderr, "launch on stream %zu\n", reinterpret_cast<std::size_t>(config->hStream));
+    return CUDA_SUCCESS;
+  };
+  table.ctx_synchronize = [] {
+    std::fputs("wait\n", stderr);
+    return CUDA_SUCCESS;
+  };
+}
+
 Driver null_table() {
   Driver table;
 #define FUSEPLAN_DO_NOTHING(member, name, version) table.member = do_nothing;
@@ -143,6 +155,7 @@ Driver null_table() {
   keep_contexts(table);
   hand_out_memory(table);
   hand_out_handles(table);
+  if (std::getenv("NULL_DRIVER_LOG") != nullptr) log_work(table);
   return table;
 }
 

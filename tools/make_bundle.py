@@ -11,6 +11,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 MOST_BYTES = 50_000_000
+CARRIED = ("bench", "docs", "examples", "pyproject.toml", "python/fuseplan", "tools/stage_package.py", "tools/tally.py")
 
 # Any Linux has these, and its own must be used.
 SYSTEM_LIBRARY = re.compile(r"lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so")
@@ -83,7 +84,7 @@ def main() -> None:
     (bundle / "lib").mkdir(parents=True)
     (bundle / "tests.json").touch()
 
-    for path in ("bench", "docs", "examples", "tools/tally.py"):
+    for path in CARRIED:
         copy_source(ROOT / path, bundle)
     shutil.copy(ROOT / "bench/suite/run.sh", bundle / "run")
     copy_program(build / "fuseplan", build, bundle)

@@ -6,6 +6,7 @@ build=$(realpath -m "${FUSEPLAN_BUILD:-${root:?}/build}")
 jobs=${FUSEPLAN_JOBS:-$(nproc)}
 venv=$root/.deps/venv
 python=$venv/bin/python
+frameworks=$root/.deps/frameworks
 cuda_wheels=$root/.deps/cuda
 wheel_toolkit=$cuda_wheels/nvidia/cu13
 
@@ -100,6 +101,12 @@ need_python_packages() {
 
 need_cuda_wheels() { pip_install cuda "$cuda_wheels" --upgrade --no-deps --target "$cuda_wheels"; }
 
+# PyTorch and JAX lie apart from the other packages, so that only the commands that ask for them see them.
+use_frameworks() {
+  pip_install frameworks "$frameworks" --upgrade --no-compile --target "$frameworks"
+  export PYTHONPATH=$frameworks${PYTHONPATH:+:$PYTHONPATH}
+}
+
 is_toolkit() {
   [[ -f $1/include/cuda.h && -f $1/include/nvrtc.h ]] && compgen -G "$1/lib*/libnvrtc.so.1[23]" >/dev/null &&
     (($(awk '$2 == "CUDA_VERSION" { print $3; exit }' "$1/include/cuda.h") >= 12040))
@@ -121,6 +128,14 @@ configure() {
     toolkit=$wheel_toolkit
   fi
   meson setup "$build" "$root" -Dtoolkit="$toolkit" "$@" >&2
+}
+
+# Makes the Python module part of the build, for the environment's Python unless the option `python` names others.
+need_python_module() {
+  need_packages '/usr/include/python3*/Python.h:python3-dev'
+  need_python_packages module
+  configure
+  grep -qs '^python = ' "$build/meson-private/cmd_line.txt" || configure -Dpython="$python"
 }
 
 # Builds the Ninja targets in the arguments, silently if they are up to date.

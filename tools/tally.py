@@ -32,4 +32,7 @@ def total(tallies: list[Tally]) -> Tally:
 
 if __name__ == "__main__":
     runs = [json.loads(line) for line in Path(sys.argv[1]).read_text().splitlines()]
+    for run in runs:
+        if run["result"] == "SKIP":
+            print(f"skipped {run['name']}: {run.get('stdout', '').strip()}")
     print(total([tally(run["stdout"], run["result"] == "OK") for run in runs if run["result"] != "SKIP"]))

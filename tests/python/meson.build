@@ -1,0 +1,12 @@
+# The long ones start first. `env` finds Python when the tests run, as for the test `cli`.
+foreach part, priority : {'package': 3, 'torch': 2, 'torch_operations': 1, 'python': 0, 'jax': 0}
+  test(
+    part,
+    find_program('env'),
+    args: ['python3', files('run.py'), part, python_modules],
+    env: {'FUSEPLAN_NULL_DRIVER': null_driver.full_path(), 'OMP_NUM_THREADS': '1'},
+    depends: null_driver,
+    priority: priority,
+    timeout: 1200,
+  )
+endforeach
