@@ -12,16 +12,16 @@ class StageLog {
  public:
   explicit StageLog(std::string only) : only_(std::move(only)) {}
 
-  /// Runs the stages before planning again, since a Fusion keeps only their end. Planning should follow at once.
+  /// Runs the stages before planning again, since a Fusion keeps only their end.
   [[nodiscard]] StageObserver begin(const Fusion& fusion, const TensorForms& forms);
   [[nodiscard]] const std::string& text() const { return text_; }
 
  private:
-  void add(std::string_view stage, const std::function<std::string()>& dump);
+  void add(std::string_view stage, const std::function<std::string()>& dump,
+           std::chrono::duration<double, std::milli> spent);
 
   std::string only_;
   std::string text_;
-  std::chrono::steady_clock::time_point start_;  ///< Of the running stage.
 };
 
 }  // namespace fuseplan

@@ -12,44 +12,32 @@
 namespace fuseplan {
 namespace {
 
-std::string dump(const Plan& plan) { return plan.source; }
-std::string dump(const auto& output) { return show(output); }
+/// A stage whose output is verified.
+template <class Stage>
+Result<Graph> run_graph_stage(const StageObserver& observe, std::string_view name, const Stage& stage) {
+  Graph graph = run_stage(observe, name, stage);
+  BOOST_OUTCOME_TRY(verify(graph, Sizes::resolved));
+  return graph;
+}
 
-/// Runs stages: it shows the output of each to the observer, and verifies a graph.
-struct Runner {
-  const StageObserver& observe;
-
-  template <class Stage>
-  auto operator()(std::string_view name, const Stage& stage) const {
-    auto output = stage();
-    if (observe) observe(name, [&] { return dump(output); });
-    return output;
-  }
-
-  template <class Stage>
-  Result<Graph> verified(std::string_view name, const Stage& stage) const {
-    Graph graph = (*this)(name, stage);
-    BOOST_OUTCOME_TRY(verify(graph, Sizes::resolved));
-    return graph;
-  }
-};
-
-Result<Graph> run_graph_stages(const Graph& simplified, const Target& target, Oracle& oracle, const Runner& run) {
-  BOOST_OUTCOME_TRY(const Graph resolved,
-                    run.verified("resolve", [&] { return seal_sizes(resolve_broadcasts(simplified, oracle)); }));
-  return run.verified("split", [&] { return split_reductions(resolved, target, oracle); });
+Result<Graph> run_graph_stages(const Graph& simplified, const Target& target, Oracle& oracle,
+                               const StageObserver& observe) {
+  BOOST_OUTCOME_TRY(const Graph resolved, run_graph_stage(observe, "resolve", [&] {
+                      return seal_sizes(resolve_broadcasts(simplified, oracle));
+                    }));
+  return run_graph_stage(observe, "split", [&] { return split_reductions(resolved, target, oracle); });
 }
 
 Result<Plan> run_stages(const Graph& simplified, const Target& target, Oracle oracle, int argument_budget,
-                        const Runner& run) {
-  BOOST_OUTCOME_TRY(const Graph graph, run_graph_stages(simplified, target, oracle, run));
-  const Partition parts = run("partition", [&] { return partition(graph, oracle, argument_budget); });
-  const std::vector<Launch> launches = run("schedule", [&] {
+                        const StageObserver& observe) {
+  BOOST_OUTCOME_TRY(const Graph graph, run_graph_stages(simplified, target, oracle, observe));
+  const Partition parts = run_stage(observe, "partition", [&] { return partition(graph, oracle, argument_budget); });
+  const std::vector<Launch> launches = run_stage(observe, "schedule", [&] {
     std::vector<ScheduledPiece> pieces;
     for (const Piece& piece : parts.pieces) pieces.push_back({&piece, schedule(piece, parts.buffers, target, oracle)});
     return group_launches(std::move(pieces), graph, parts.buffers, argument_budget);
   });
-  return run("emit", [&] {
+  return run_stage(observe, "emit", [&] {
     Plan plan{target};
     place_workspace(launches, parts.buffers, plan);
     emit_kernels(graph, parts, launches, oracle, plan);
@@ -61,7 +49,7 @@ Result<Plan> run_stages(const Graph& simplified, const Target& target, Oracle or
 
 Result<Graph> partitioned_graph(const Graph& graph, const Target& target, const std::optional<Bindings>& example) {
   Oracle oracle(example);
-  return run_graph_stages(graph, target, oracle, {StageObserver()});
+  return run_graph_stages(graph, target, oracle, {});
 }
 
 Result<Plan> make_plan(const Graph& graph, const Target& target, const std::optional<Bindings>& example,
@@ -73,7 +61,7 @@ Result<Plan> make_plan(const Graph& graph, const Target& target, const std::opti
   int widest = 0;
   // The partitioner only estimates a kernel's arguments, so it is asked for less until the real ones fit.
   for (int budget = std::min(usual_budget, target.parameter_bytes); budget >= least_budget; budget /= 2) {
-    BOOST_OUTCOME_TRY(Plan plan, run_stages(graph, target, Oracle(example), budget, {observe}));
+    BOOST_OUTCOME_TRY(Plan plan, run_stages(graph, target, Oracle(example), budget, observe));
     widest = 0;
     for (const Kernel& kernel : plan.kernels) widest = std::max(widest, kernel.signature.bytes);
     if (widest <= target.parameter_bytes) return plan;

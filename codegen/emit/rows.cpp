@@ -129,7 +129,9 @@ class RowWriter {
     if (may_be_past) {
       values_.live = writer_.declare("bool", "live", writer_.local(writer_.test(rows - 1 - row).text));
       writer_.define(row_coordinate, "row", [this, row, rows, here = writer_.local("").scopes] {
-        return Expr{writer_.lesser(text(row), text(rows - 1)), Binding::atom, here};
+        // Asking for an index may add an argument, and compilers differ in the order of a call's operands.
+        const std::string wanted = text(row);
+        return Expr{writer_.lesser(wanted, text(rows - 1)), Binding::atom, here};
       });
     } else {
       writer_.define(row_coordinate, "row", row);

@@ -83,7 +83,7 @@ TEST_CASE("a short fold's length is a constant in addresses too, and a byte skip
 
 TEST_CASE("the observer hears of each stage in turn") {
   std::string stages;
-  const auto note = [&](std::string_view stage, const auto& dump) {
+  const auto note = [&](std::string_view stage, const auto& dump, std::chrono::nanoseconds /*elapsed*/) {
     stages += fmt::format("{} ", stage);
     CHECK_FALSE(dump().empty());
   };
