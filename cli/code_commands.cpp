@@ -70,10 +70,7 @@ Result<void> compile(const Fusion& fusion, const Options& options) {
   BOOST_OUTCOME_TRY(const Planned planned, plan_for(fusion, options));
   BOOST_OUTCOME_TRY(const std::string json, plan_json(planned.instance->graph, planned.plan, planned.bindings));
   BOOST_OUTCOME_TRY(const CompiledModule module, module_for(fusion, options, planned));
-  const std::filesystem::path folder = options.output;
-  std::error_code failure;
-  std::filesystem::create_directories(folder, failure);
-  if (failure) return environment_error("can't make the folder {}: {}", options.output, failure.message());
+  BOOST_OUTCOME_TRY(const std::filesystem::path folder, make_folder(options.output));
   const std::string& name = fusion.name();
   BOOST_OUTCOME_TRY(write_files({{folder / (name + ".cu"), planned.plan.source},
                                  {folder / (name + ".ptx"), module.ptx},

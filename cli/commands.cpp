@@ -23,8 +23,10 @@ Result<void> cache(const Options& options) {
 
 Result<void> dispatch(const Options& options) {
   static const std::map<std::string, Result<void> (*)(const Fusion&, const Options&)> table{
-      {"plan", commands::plan}, {"emit", commands::emit},       {"compile", commands::compile},
-      {"run", commands::run},   {"profile", commands::profile}, {"report", commands::report}};
+      {"plan", commands::plan},          {"emit", commands::emit},
+      {"compile", commands::compile},    {"run", commands::run},
+      {"profile", commands::profile},    {"report", commands::report},
+      {"export", commands::export_files}};
   if (options.command == "cache") return cache(options);
   BOOST_OUTCOME_TRY(std::string text, read_file(options.file));
   std::vector<std::string> words = options.words;

@@ -17,4 +17,7 @@ namespace fuseplan::commands {
 [[nodiscard]] Result<void> profile(const Fusion& fusion, const Options& options);
 [[nodiscard]] Result<void> report(const Fusion& fusion, const Options& options);
 
+// In export_command.cpp. Each --dims gives a variant.
+[[nodiscard]] Result<void> export_files(const Fusion& fusion, const Options& options);
+
 }  // namespace fuseplan::commands

@@ -101,6 +101,12 @@ void add_commands(CLI::App& app, Options& options) {
       ->type_name("OUT.html")
       ->required();
 
+  add_command(app, options, "export", "Write NAME.cu and NAME.h: a launcher for nvcc, with a variant for each --dims",
+              "examples/rows.fuse --fusion add_rms_norm --dims M=8,H=4096 --dims M=8,H=768 -o out")
+      ->add_option("-o,--output", options.output, "The folder to write to")
+      ->type_name("DIR")
+      ->required();
+
   CLI::App* cache = app.add_subcommand("cache", "Show or empty the cache of compiled kernels");
   cache->footer("Example:\n  fuseplan cache info");
   cache->callback([&options] { options.command = "cache"; });

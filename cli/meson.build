@@ -3,6 +3,7 @@ cli_lib = static_library(
   'code_commands.cpp',
   'commands.cpp',
   'console.cpp',
+  'export_command.cpp',
   'inputs.cpp',
   'launch_commands.cpp',
   'npy.cpp',

@@ -6,6 +6,12 @@ __device__ float infinity() { return __uint_as_float(0x7f800000); }
 // not_a_number:
 __device__ float not_a_number() { return __uint_as_float(0x7fc00000); }
 
+// mul_rnf: a product that is rounded, whatever the compiler is told to fuse.
+__device__ float mul_rnf(float a, float b) { return __fmul_rn(a, b); }
+
+// mul_rn:
+__device__ double mul_rn(double a, double b) { return __dmul_rn(a, b); }
+
 // minimum: NaN wins, unlike in fminf.
 template <class T>
 __device__ T minimum(T a, T b) {

@@ -33,6 +33,13 @@ Result<std::string> read_file(const std::filesystem::path& path) {
   return contents;
 }
 
+Result<std::filesystem::path> make_folder(const std::filesystem::path& path) {
+  std::error_code failure;
+  std::filesystem::create_directories(path, failure);
+  if (failure) return environment_error("can't make the folder {}: {}", path.string(), failure.message());
+  return path;
+}
+
 Result<void> write_files(std::initializer_list<NewFile> files) {
   namespace fs = std::filesystem;
   std::error_code ignored;

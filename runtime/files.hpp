@@ -16,6 +16,9 @@ using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
 [[nodiscard]] Result<std::string> read_file(const std::filesystem::path& path);
 
+/// With the folders above it.
+[[nodiscard]] Result<std::filesystem::path> make_folder(const std::filesystem::path& path);
+
 struct NewFile {
   std::filesystem::path path;
   std::string_view contents;

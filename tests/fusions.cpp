@@ -31,12 +31,7 @@ HostTensor tensor_of(DType dtype, Extents shape, const std::vector<double>& valu
   return tensor;
 }
 
-std::vector<double> values_of(const HostTensor& tensor) {
-  std::vector<double> values(tensor.size());
-  for (std::size_t at = 0; at < values.size(); ++at)
-    values[at] = convert(tensor.at(at), tensor.dtype, DType::f64).real();
-  return values;
-}
+std::vector<double> values_of(const HostTensor& tensor) { return tensor.values(); }
 
 HostTensors run(const Graph& graph, const HostTensors& tensors, const Arguments& numbers, const Target& target,
                 bool general) {

@@ -57,6 +57,7 @@ need_build_packages() {
     meson:meson \
     ninja:ninja-build \
     pkg-config:pkg-config \
+    cmake:cmake \
     '/usr/lib/*/libboost_json.a:libboost-json-dev' \
     /usr/include/CLI/CLI.hpp:libcli11-dev \
     /usr/include/fmt/format.h:libfmt-dev \

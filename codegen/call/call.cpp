@@ -172,12 +172,13 @@ Result<void> Call::take_example(const Convention& convention, Operands arguments
 
 Result<void> Call::check_residence(Residence residence) const {
   using enum TensorTraits::DeviceType;
-  for (const std::uint32_t at : convention_->tensors) {
+  for (std::size_t at = 0; at < convention_->ports.size(); ++at) {
+    const Port& port = convention_->ports[at];
+    if (port.rank < 0) continue;
     const TensorTraits& traits = seen_[at].traits;
     const std::uint8_t type = traits.device_type;
     if (type == unknown ? !is_bare(traits) : type == cuda && traits.device_id == residence.gpu) continue;
     if (type == cuda_host || type == cuda_managed || (type == cpu && residence.host_too)) continue;
-    const Port& port = convention_->ports[at];
     const std::string place = type == unknown ? "a bare shape, with no memory"
                               : type == cpu   ? "in host memory"
                               : type == cuda  ? fmt::format("on GPU {}", traits.device_id)

@@ -20,10 +20,8 @@ Scalar apply(Op op, DType operands, std::span<const Scalar> values) {
   const auto [a, b, c] = padded(values);
   if (row.typing == Typing::select) return a.bits != 0 ? b : c;
   const DType result = result_type(op, operands);
-  if (is_float(operands))
-    return convert(Scalar::of(row.real.compute(a.real(), b.real(), c.real())), DType::f64, result);
-  const std::int64_t whole = row.integer.compute(a.bits, b.bits, c.bits);
-  return result == DType::boolean ? Scalar{whole & 1} : convert({whole}, DType::i64, result);
+  if (is_float(operands)) return {portable::on_reals(row.real.compute, a.bits, b.bits, c.bits, result)};
+  return {portable::on_integers(row.integer.compute, a.bits, b.bits, c.bits, result)};
 }
 
 std::optional<IntegerRule> integer_rule(Op op) {
@@ -44,8 +42,7 @@ Result<Scalar> apply_checked(Op op, DType operands, std::span<const Scalar> valu
   };
   const auto rule = integer_rule(op);
   if (rule && (rule->allows_zero ? b.bits < 0 : b.bits == 0)) return failure(rule->failure);
-  const auto real = [](Scalar value) { return static_cast<double>(value.bits); };
-  if (row.real.compute != nullptr && portable::has_wrapped(row.real.compute(real(a), real(b), real(c)), result.bits)) {
+  if (row.real.compute != nullptr && portable::has_wrapped(row.real.compute, a.bits, b.bits, c.bits, result.bits)) {
     return failure("overflows 64 bits");
   }
   return result;

@@ -96,11 +96,6 @@ inline std::int64_t power(std::int64_t base, std::int64_t exponent) {
   return static_cast<std::int64_t>(result);
 }
 
-/// A wrapped result lies at least 2^64 from the true one, which a double gives closely enough.
-inline bool has_wrapped(double exact, std::int64_t result) {
-  return std::abs(exact - static_cast<double>(result)) > 0x1.8p63;
-}
-
 // A value of any type is held in an int64: a float as the bits of a double.
 
 inline std::int64_t held(double real) { return __builtin_bit_cast(std::int64_t, real); }
@@ -139,6 +134,25 @@ inline std::int64_t convert(std::int64_t value, DType from, DType to) {
   if (!type.narrow) return held(static_cast<float>(wide));
   const Overflow overflow = type.bytes == 1 ? Overflow::saturate : Overflow::to_infinity;
   return held(decode_float(*type.narrow, encode_float(*type.narrow, wide, overflow)));
+}
+
+/// An operation's meaning on floats, computed in 64 bits and rounded once.
+template <class Meaning>
+std::int64_t on_reals(Meaning meaning, std::int64_t a, std::int64_t b, std::int64_t c, DType result) {
+  return convert(held(meaning(real(a), real(b), real(c))), DType::f64, result);
+}
+
+/// The same on integers, wrapped once.
+template <class Meaning>
+std::int64_t on_integers(Meaning meaning, std::int64_t a, std::int64_t b, std::int64_t c, DType result) {
+  return result == DType::boolean ? meaning(a, b, c) & 1 : convert(meaning(a, b, c), DType::i64, result);
+}
+
+/// A wrapped result lies at least 2^64 from the true one, which the meaning on floats gives closely enough.
+template <class Meaning>
+bool has_wrapped(Meaning meaning, std::int64_t a, std::int64_t b, std::int64_t c, std::int64_t result) {
+  const double exact = meaning(static_cast<double>(a), static_cast<double>(b), static_cast<double>(c));
+  return std::abs(exact - static_cast<double>(result)) > 0x1.8p63;
 }
 
 /// The bits that hold `value` in memory, in the low bytes.

@@ -34,6 +34,21 @@ Result<HostTensor> HostTensor::allocate(DType dtype, Extents shape) {
   }
 }
 
+Result<HostTensor> HostTensor::of(DType dtype, Extents shape, const std::vector<double>& values) {
+  BOOST_OUTCOME_TRY(HostTensor tensor, allocate(dtype, std::move(shape)));
+  if (tensor.size() != values.size())
+    return input_error("a tensor of shape [{}] can't hold {} values", fmt::join(tensor.shape, ", "), values.size());
+  for (std::size_t index = 0; index < values.size(); ++index)
+    tensor.set(index, convert(Scalar::of(values[index]), DType::f64, dtype));
+  return tensor;
+}
+
+std::vector<double> HostTensor::values() const {
+  std::vector<double> all(size());
+  for (std::size_t index = 0; index < all.size(); ++index) all[index] = convert(at(index), dtype, DType::f64).real();
+  return all;
+}
+
 Scalar HostTensor::at(std::size_t index) const {
   std::uint64_t stored = 0;
   std::memcpy(&stored, &data[index * info(dtype).bytes], info(dtype).bytes);

@@ -39,8 +39,11 @@ struct HostTensor {
 
   /// Zeros. Fails where the size overflows or memory can't hold it.
   static Result<HostTensor> allocate(DType dtype, Extents shape);
+  /// With each of `values` cast to the type.
+  static Result<HostTensor> of(DType dtype, Extents shape, const std::vector<double>& values);
 
   [[nodiscard]] std::size_t size() const { return data.size() / info(dtype).bytes; }
+  [[nodiscard]] std::vector<double> values() const;
   [[nodiscard]] Scalar at(std::size_t index) const;
   /// The type must be able to hold `value` exactly.
   void set(std::size_t index, Scalar value);

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "codegen/export/host_code.hpp"
+
+namespace fuseplan {
+
+/// The C functions of an exported fusion called `name`.
+struct CInterface {
+  std::string name;
+  const Convention& convention;
+  bool checks_indices = false;
+
+  [[nodiscard]] std::string header(int architecture) const;
+  /// They call the `check_shapes` and `run_variant` of the namespace `scope`, which has `ports` too.
+  [[nodiscard]] std::string definitions(const HostCode& code, std::string_view scope) const;
+  /// The definition of `ports`.
+  [[nodiscard]] std::string ports(const HostCode& code) const;
+};
+
+}  // namespace fuseplan

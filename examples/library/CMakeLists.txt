@@ -1,0 +1,12 @@
+cmake_minimum_required(VERSION 3.20)
+project(fuseplan_examples CXX)
+find_package(fuseplan 0.1 REQUIRED)
+
+add_executable(plan plan.cpp)
+target_link_libraries(plan fuseplan::planner_static)
+add_executable(launch launch.cpp)
+target_link_libraries(launch fuseplan::fuseplan_static)
+foreach(example replay matmul)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} fuseplan::fuseplan)
+endforeach()

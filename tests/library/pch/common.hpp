@@ -1,0 +1,1 @@
+#include "tests/library/library.hpp"
