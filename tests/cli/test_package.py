@@ -18,7 +18,7 @@ OUTPUTS = {
     "launch": "1.5\n3\n4.5\n",
     "replay": "30 after 1 instantiation\n",
     "matmul": "9100 of 9100 elements are right\n",
-    "plan": "scaled_softmax_rows runs M blocks of 128 threads\n",
+    "plan": "  const bf16* x: reads x\n  bf16* y: writes y\n",
 }
 
 
