@@ -1,6 +1,7 @@
 """Does each TASK, which is check:WORKLOAD, compile:WORKLOAD:SIZE or time:WORKLOAD:SIZE, and prints a JSON line for it.
 
 `compile` only fills Inductor's cache, so that many processes can compile while none is being timed.
+compile_dynamic:WORKLOAD:SIZE... and time_dynamic:WORKLOAD:SIZE... do the same with one function for all their sizes.
 """
 
 import argparse
@@ -26,17 +27,32 @@ def time_peers(workload: Workload, size: str, seconds: dict[str, float]) -> None
             seconds[f"{name}_graph"] = graph_seconds(work, seconds[name])
 
 
+def time_dynamic(workload: Workload, sizes: list[str], seconds: dict[str, float]) -> None:
+    peer = compiled_peer(workload, "cuda", dynamic=True)
+    for size in sizes:
+        seconds[size] = stream_seconds(partial(peer, **random_arguments(workload, workload.dims[size], "cuda")))
+
+
+def compile_peer(fuseplan: str, workload: Workload, sizes: list[str], device: str, dynamic: bool) -> None:
+    peer = compiled_peer(workload, device, dynamic)
+    if device == "cuda":
+        for size in sizes:
+            peer(**random_arguments(workload, workload.dims[size], device))
+    else:
+        require_agreement(fuseplan, workload, workload.check[0], peer, device)
+
+
 def do(task: str, fuseplan: str, device: str, seconds: dict[str, float]) -> None:
-    action, name, *size = task.split(":")
+    action, name, *sizes = task.split(":")
     workload = WORKLOADS[name]
     if action == "check":
-        require_agreement(fuseplan, workload, eager_peer(workload), device)
+        require_agreement(fuseplan, workload, workload.check[0], eager_peer(workload), device)
     elif action == "time":
-        time_peers(workload, size[0], seconds)
-    elif device == "cuda":
-        compiled_peer(workload, device)(**random_arguments(workload, workload.dims[size[0]], device))
+        time_peers(workload, sizes[0], seconds)
+    elif action == "time_dynamic":
+        time_dynamic(workload, sizes, seconds)
     else:
-        require_agreement(fuseplan, workload, compiled_peer(workload, device), device)
+        compile_peer(fuseplan, workload, sizes, device, dynamic=action == "compile_dynamic")
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from peers.cases import random_arguments, result_names
-from workloads import Workload
+from workloads import Dims, Workload
 
 # Of the error's norm to the result's. PyTorch rounds after every operation, and fuseplan only when it stores, so the
 # narrowest float among a call's tensors sets the bound.
@@ -35,8 +35,8 @@ def fused_results(fuseplan: str, workload: Workload, arguments: dict[str, Any], 
         return dict(load_file(f"{folder}/out.safetensors"))
 
 
-def require_agreement(fuseplan: str, workload: Workload, peer: Callable[..., Any], device: str) -> None:
-    arguments: dict[str, Any] = random_arguments(workload, workload.check[0], device) | workload.certain
+def require_agreement(fuseplan: str, workload: Workload, dims: Dims, peer: Callable[..., Any], device: str) -> None:
+    arguments: dict[str, Any] = random_arguments(workload, dims, device) | workload.certain
     ours = fused_results(fuseplan, workload, arguments, device)
     returned = peer(**arguments)
     results = returned if isinstance(returned, tuple) else () if returned is None else (returned,)

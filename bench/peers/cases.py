@@ -30,12 +30,12 @@ def eager_peer(workload: Workload) -> Callable[..., Any]:
     return function
 
 
-def compiled_peer(workload: Workload, device: str) -> Callable[..., Any]:
-    """Specialized to the sizes of its first call. On a CPU it is traced, but no code is generated."""
+def compiled_peer(workload: Workload, device: str, dynamic: bool = False) -> Callable[..., Any]:
+    """Unless `dynamic`, it is specialized to its first call's sizes. On a CPU it is traced, but makes no code."""
     torch.compiler.reset()
     function: Callable[..., Any] = torch.compile(
         eager_peer(workload),
-        dynamic=False,
+        dynamic=dynamic,
         fullgraph=workload.name not in WAITS_FOR_GPU,
         backend="inductor" if device == "cuda" else "aot_eager",
     )

@@ -125,6 +125,9 @@ def main() -> int:
         for size in options.sizes if timed else []:
             progress(f"profiling the {size} sizes")
             run_timed(options, size, peers, deadline, results)
+        if timed and options.device == "cuda" and "peers" not in options.skip:
+            progress("timing torch.compile with dynamic shapes")
+            results.steps += peers.time_dynamic(options.only, options.sizes, results.measurements, deadline)
     progress(f"wrote {options.json}")
     print(report(results))
     return 1 if results.count("failed") else 0

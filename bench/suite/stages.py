@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from suite.processes import Deadline, Ended, run
-from suite.results import OUT_OF_TIME, Measurement, Step
+from suite.results import COMPARED_SIZES, OUT_OF_TIME, Measurement, Step
 from tally import SKIPPED_STATUS, tally
 from workloads import ROOT, Dims, Workload, show_dims
 
@@ -82,6 +82,12 @@ def measure(workload: Workload, size: str, device: str, deadline: Deadline) -> t
     return judge("profile", f"{workload.name}:{size}", ended), measurement
 
 
+def dynamic_tasks(action: str, workloads: list[Workload], sizes: list[str]) -> dict[str, str]:
+    """By workload. A task has all the sizes, since dynamic shapes are compiled once, which takes the most time."""
+    chosen = [size for size in COMPARED_SIZES if size in sizes]
+    return {each.name: ":".join([action, each.name, *chosen]) for each in workloads if chosen}
+
+
 @dataclass
 class Peers:
     """Gives tasks to `python3 -m peers`, many to a process, since importing PyTorch takes seconds."""
@@ -114,4 +120,16 @@ class Peers:
     def jobs(self, workloads: list[Workload], sizes: list[str], processes: int) -> list[Job]:
         tasks = [f"check:{each.name}" for each in workloads]
         tasks += [f"compile:{each.name}:{size}" for size in sizes for each in workloads if size in each.dims]
+        tasks += dynamic_tasks("compile_dynamic", workloads, sizes).values()
         return [partial(self.do, tasks[first::processes]) for first in range(processes)]
+
+    def time_dynamic(
+        self, workloads: list[Workload], sizes: list[str], measurements: list[Measurement], deadline: Deadline
+    ) -> list[Step]:
+        """Adds the times of dynamic shapes to `measurements`."""
+        tasks = dynamic_tasks("time_dynamic", workloads, sizes)
+        steps = self.do(list(tasks.values()), deadline)
+        for each in measurements:
+            if seconds := self.seconds.get(tasks.get(each.workload, ""), {}).get(each.size):
+                each.peer_seconds["dynamic"] = seconds
+        return steps

@@ -8,6 +8,7 @@ from suite import stages
 from suite.processes import Deadline, Ended, run
 from suite.results import Measurement, Results, Step, report
 from tally import tally
+from workloads import WORKLOADS
 
 SLEEP = [sys.executable, "-c", "import time; time.sleep(600)"]
 
@@ -19,10 +20,29 @@ def test_the_report_compares_our_time_with_the_copy_and_the_fastest_peer():
     results.measurements.append(Measurement("rope", "small", {}, profile))
     results.steps += [Step("test", "adt", "failed", "status 1"), Step("peer time", "rope:small", "skipped", "too late")]
     lines = [" ".join(line.replace("|", "").split()) for line in report(results).splitlines()]
-    assert "axpy large 100.0 90.0 300.0 - - 125.0 0.90 1.25" in lines
-    assert "rope small 100.0 90.0 - - - - 0.90 -" in lines
+    assert "axpy large 100.0 90.0 300.0 - - 125.0 - 0.90 1.25" in lines
+    assert "rope small 100.0 90.0 - - - - - 0.90 -" in lines
     assert "peer time: 1 skipped (too late): rope:small" in lines
     assert (lines[0], lines[-1]) == ("FAILED test adt: status 1", "0 passed, 1 failed")
+
+
+def test_the_summaries_take_the_better_of_static_and_dynamic_shapes_and_name_what_falls_short(monkeypatch, tmp_path):
+    def measured(name, size, copy, **peers):
+        return Measurement(name, size, {}, {"time": {"seconds": 1.0, "copy_seconds": copy}}, peers)
+
+    cases = [measured("axpy", "large", 0.95, compiled=2), measured("axpy", "small", 1, compiled=16, compiled_graph=1)]
+    cases += [measured("rope", "large", 0.8, compiled=0.5), measured("softmax_rows", "long", 0.1, compiled=99)]
+    answer = '{"task": "time_dynamic:axpy:large:small", "seconds": {"large": 3, "small": 8}, "error": ""}'
+    processes = iter([Ended(None, answer)])
+    monkeypatch.setattr(stages, "run", lambda *_, **__: next(processes))
+    workloads = [WORKLOADS["axpy"], WORKLOADS["rope"]]
+    steps = stages.Peers("cuda", tmp_path, {}).time_dynamic(workloads, ["small", "long", "large"], cases, Deadline(0))
+    assert [step.verdict for step in steps] == ["passed", "skipped"]
+    lines = [" ".join(line.replace("|", "").split()) for line in report(Results("cuda", {}, steps, cases)).splitlines()]
+    assert "Large sizes at 0.9 of a device copy's rate or better: 1 of 2 timed; below it: rope 0.800" in lines
+    assert "Large sizes at torch.compile's rate or better: 1 of 2 timed; below it: rope 0.500" in lines
+    assert "static shapes 1.00 (2) not measured 16.00 (1) 2.52 (3)" in lines
+    assert "the better of static and dynamic 2.00 (1) not measured 8.00 (1) 4.00 (2)" in lines
 
 
 def test_a_program_that_hangs_fails_and_one_that_meets_the_deadline_is_skipped():
