@@ -1,0 +1,1 @@
+"""The workloads as a Triton user would write them: contiguous tensors, masked blocks, and no autotuning."""
