@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import median, quantiles
 
 from tables import markdown_table
-from workloads import WORKLOADS
+from workloads import WORKLOADS, Workload
 
 ARCHITECTURE = "sm_90"
 
@@ -25,6 +25,19 @@ def measure(command: list[str]) -> tuple[float, float]:
     cpu, wall = children_cpu_seconds(), time.perf_counter()
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     return children_cpu_seconds() - cpu, time.perf_counter() - wall
+
+
+def compile_command(fuseplan: str, workload: Workload, folder: str) -> list[str]:
+    return [
+        fuseplan,
+        "compile",
+        *workload.words(workload.dims["large"]),
+        "--arch",
+        ARCHITECTURE,
+        "--no-cache",
+        "-o",
+        folder,
+    ]
 
 
 def comparison(label: str, ours: list[float], bare: list[float]) -> list[str]:
@@ -50,8 +63,10 @@ def main() -> int:
     workload = WORKLOADS[options.workload]
     with tempfile.TemporaryDirectory() as folder:
         stem, bare_cubin = f"{folder}/{workload.name}", f"{folder}/bare.cubin"
-        words = [*workload.words(workload.dims["large"]), "--arch", ARCHITECTURE, "--no-cache", "-o", folder]
-        commands = [options.fuseplan, "compile", *words], [options.bare_nvrtc, f"{stem}.cu", ARCHITECTURE, bare_cubin]
+        commands = (
+            compile_command(options.fuseplan, workload, folder),
+            [options.bare_nvrtc, f"{stem}.cu", ARCHITECTURE, bare_cubin],
+        )
         for command in commands:
             measure(command)
         if Path(f"{stem}.cubin").read_bytes() != Path(bare_cubin).read_bytes():

@@ -20,6 +20,7 @@ if benchmark_dep.found()
   benchmarks += executable('launch', 'launch.cpp', dependencies: [runtime_dep, benchmark_dep], build_by_default: false)
 endif
 benchmarks += executable('warm_start', 'warm_start.cpp', dependencies: cli_dep, build_by_default: false)
+benchmarks += executable('compile_timer', 'compile_timer.cpp', dependencies: cli_dep, build_by_default: false)
 subdir('null_driver')
 if python_modules.length() > 0
   benchmarks += python_modules + shared_module(

@@ -5,7 +5,7 @@
 
 #include <set>
 
-#include "cli/subject.hpp"
+#include "bench/example_plan.hpp"
 #include "codegen/pipeline.hpp"
 #include "runtime/files.hpp"
 
@@ -13,11 +13,8 @@ namespace fuseplan {
 namespace {
 
 Result<Plan> plan_from_text(const std::string& text, const Options& options, const Target& target) {
-  BOOST_OUTCOME_TRY(const Fusion fusion, Fusion::parse(text, options.fusion));
-  BOOST_OUTCOME_TRY(const Instance* instance, choose_instance(fusion, options));
-  BOOST_OUTCOME_TRY(const Arguments named, example_launch(instance->graph, options));
-  BOOST_OUTCOME_TRY(const std::vector<Operand> arguments, fusion.in_order(named));
-  return fusion.plan(target, arguments);
+  return with_example_plan(text, options, target,
+                           [](const Fusion&, Plan plan, Operands) { return Result<Plan>(std::move(plan)); });
 }
 
 template <class Work>
