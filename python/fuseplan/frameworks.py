@@ -103,7 +103,8 @@ class PyTorch(Framework):
             return super().export(array.detach(), stream)
 
     def empty(self, like: Any, dtype: str, shape: tuple[int, ...]) -> Any:
-        return self.module.empty(shape, dtype=getattr(self.module, dtype), device=like.device)
+        # By position, the sizes take PyTorch twice as long to parse.
+        return self.module.empty(size=shape, dtype=getattr(self.module, dtype), device=like.device)
 
 
 # The module, the class of its arrays, and its framework. A module that was never imported has made no array.

@@ -8,6 +8,7 @@ import torch
 from torch._decomp import get_decompositions
 
 aten = torch.ops.aten
+MEAN = 1  # A loss's `reduction`.
 
 # PyTorch's own decompositions of these end in what we translate. Products, attention and convolutions stay whole.
 BY_PYTORCH = """
@@ -21,7 +22,7 @@ BY_PYTORCH = """
     mse_loss mse_loss_backward huber_loss huber_loss_backward smooth_l1_loss smooth_l1_loss_backward
     nll_loss_forward binary_cross_entropy_with_logits
     addcmul addcdiv lerp rsub masked_fill nan_to_num isposinf isneginf sgn frac xlogy std linalg_vector_norm
-    arange tril triu stack unbind slice_backward select_backward
+    arange fill tril triu stack unbind slice_backward select_backward
 """.split()  # noqa: SIM905
 
 
@@ -41,6 +42,20 @@ def split_with_sizes(x: Any, sizes: list[Any], dim: int = 0) -> list[Any]:
     return parts
 
 
+def nll_loss_backward(
+    gradient: Any, x: Any, target: Any, weight: Any, reduction: int, ignore_index: int, total_weight: Any
+) -> Any:
+    """PyTorch's scatters into zeros, which would have to be stored: as many as a language model has logits."""
+    if x.ndim != 2:
+        return NotImplemented
+    counted = target != ignore_index
+    scale = -(gradient / total_weight if reduction == MEAN else gradient).expand(target.shape)
+    if weight is not None:
+        scale = scale * weight[torch.where(counted, target.long(), 0)]
+    chosen = torch.arange(x.shape[1], device=x.device) == target[:, None]
+    return torch.where(chosen & counted[:, None], scale[:, None], 0)
+
+
 @functools.cache
 def decomposition_table() -> dict[Any, Callable[..., Any]]:
     """Ours give each result of an operation a node of its own."""
@@ -49,5 +64,6 @@ def decomposition_table() -> dict[Any, Callable[..., Any]]:
         aten.var_mean.correction: var_mean,
         aten.max.dim: functools.partial(best_with_index, aten.amax, aten.argmax),
         aten.min.dim: functools.partial(best_with_index, aten.amin, aten.argmin),
+        aten.nll_loss_backward.default: nll_loss_backward,
         aten.split_with_sizes.default: split_with_sizes,
     }

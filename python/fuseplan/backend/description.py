@@ -12,9 +12,8 @@ from torch.fx.node import map_arg
 from fuseplan.backend import sizes
 from fuseplan.backend.operations import FREE, OPERATIONS, Call, Role
 from fuseplan.backend.sizes import Symbols, UnsupportedError
-from fuseplan.backend.terms import COMPUTED, READ, TYPE_NAMES, Term, require
+from fuseplan.backend.terms import COMPUTED, MOST_RANK, READ, TYPE_NAMES, Term, require
 
-MOST_RANK = 16  # The language's limit.
 MOST_WORDS_IN_NAME = 5
 
 

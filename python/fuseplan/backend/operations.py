@@ -16,6 +16,7 @@ from fuseplan.backend.terms import (
     FLOATS,
     HALVES,
     INTEGERS,
+    MOST_RANK,
     NUMBERS,
     TYPE_NAMES,
     Term,
@@ -234,6 +235,14 @@ def joined(call: Call) -> str:
     return f"concat([{', '.join(parts)}], axis={call[1]})"
 
 
+def repeated(call: Call) -> str:
+    sizes = ["1"] * (call.out.rank - call[0].rank) + list(call[0].sizes)
+    require(2 * len(sizes) <= MOST_RANK)
+    spread = as_tuple(each for size in sizes for each in (1, size))
+    copies = as_tuple(each for pair in zip(call[1], sizes, strict=True) for each in pair)
+    return f"reshape(broadcast_to(reshape({call[0]}, {spread}), {copies}), {as_tuple(call.out.sizes)})"
+
+
 def padded(call: Call) -> str:
     widths = list(call[1])
     require(call.out.rank > 0 and all(isinstance(width, int) and width >= 0 for width in widths))
@@ -335,9 +344,10 @@ TABLE: dict[Role, dict[str, Write]] = {
         ),
         "where.self": lambda call: f"where({call[0]}, {call.typed(call[1])}, {call.typed(call[2])})",
         "clamp clamp.Tensor clamp_min clamp_min.Tensor clamp_max clamp_max.Tensor": clamp,
-        "clone _to_copy prims::convert_element_type": copy,
+        "clone lift_fresh_copy _to_copy prims::convert_element_type": copy,
         "copy": lambda call: f"broadcast_to({call.typed(call[1])}, {as_tuple(call.out.sizes)})",
         "flip": lambda call: f"flip({call[0]}, {as_tuple(call[1] if call[0].rank > 0 else ())})",
+        "repeat": repeated,
         "cat": joined,
         "constant_pad_nd": padded,
         "slice_scatter": slice_scatter,

@@ -9,6 +9,8 @@ import torch
 from fuseplan import _core
 from fuseplan.backend.sizes import UnsupportedError
 
+MOST_RANK = 16  # The language's limit.
+
 # PyTorch can compute little with u32, and turns to NaN what overflows an 8-bit float, where the language saturates.
 HALVES = frozenset({torch.float16, torch.bfloat16})
 FLOATS = HALVES | {torch.float32, torch.float64}

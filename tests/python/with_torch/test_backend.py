@@ -6,12 +6,16 @@ from pathlib import Path
 
 import pytest
 import torch
+from torch._subclasses import FakeTensorMode
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
 
 import fuseplan
 from devices import DEVICE, PLACE, compiled, randn
 from fuseplan.backend import groups
+from fuseplan.backend.rewrite import Settings, rewritten
 
 
 def test_results_have_the_strides_of_eager():
@@ -68,6 +72,26 @@ def test_random_numbers_are_drawn_in_the_order_of_eager():
     x, run = randn(3, 4), compiled(f)
     run(x)
     assert_close(*((torch.manual_seed(1), each(x))[1] for each in (run, f)))
+
+
+def test_checkpoints_conditions_and_operators_that_write_run_between_our_calls():
+    @torch.library.custom_op("fuseplan_tests::increment", mutates_args=["x"])
+    def increment(x: torch.Tensor) -> None:
+        x.add_(1)
+
+    def f(x, w):
+        counter = x.detach() * 2
+        before = counter.sin()
+        increment(counter)
+        h = checkpoint(lambda x: functional.dropout((x @ w).sin(), 0.3) @ w, x, use_reentrant=False)
+        return (torch.cond(h.sum() > 0, torch.sin, torch.cos, (h * 2,)) * before * counter).sum()
+
+    def run(function):
+        torch.manual_seed(1)
+        inputs = randn(4, 4, grad=True), randn(4, 4, grad=True)
+        return torch.autograd.grad(function(*inputs), inputs)
+
+    assert_close(run(compiled(f)), run(f), atol=1e-4, rtol=1e-4)
 
 
 def test_a_group_ends_where_pytorch_reads_it(graphs):
@@ -133,6 +157,16 @@ def test_what_we_lack_stays_with_pytorch(graphs):
     assert_close(compiled(f)(*arguments), f(*arguments))
     assert "aten.erfinv.default" in graphs.left
     assert "aten.exp.default" not in graphs.left
+
+
+def test_on_a_gpu_only_the_scalars_of_the_host_become_numbers():
+    with FakeTensorMode():
+        inputs = torch.empty(4, device="cuda"), torch.empty((), device="cuda"), torch.empty(()), torch.empty(4)
+        traced = make_fx(lambda x, on_gpu, on_host, other: (x * on_gpu + on_host, -other))(*inputs)
+    made = rewritten(traced, Settings("cuda", "cuda"))
+    [fusion] = [node.target for node in made.graph.nodes if isinstance(node.target, fuseplan.Fusion)]
+    assert fusion.source.splitlines()[1:4] == ["    x0: f32[4],", "    x1: f32[()],", "    x2: float,"]
+    assert "aten.neg" in made.code
 
 
 def test_autocast_keeps_its_types():

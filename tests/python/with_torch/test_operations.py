@@ -83,8 +83,10 @@ MOVEMENTS = """
     x.index_select(1, ids[0]); x.gather(1, ids); x.gather(0, ids)
     x + torch.arange(3, 3 * x.shape[1] + 1, 3, device=x.device); x + torch.full_like(y, 0.1); x * x.new_ones(1)
     x.clone().copy_(y[0])
+    x.repeat(2, 1, 3); x.clone().fill_(y[0, 2]); x * torch.tensor([2.0] * 14, device=x.device)
 """
 LAYERS = """
+    F.nll_loss(x, ids[:, 1], y[0].detach().abs(), ignore_index=3, reduction="none")
     F.gelu(x); F.gelu(x, approximate="tanh"); F.silu(x); F.relu(x); F.leaky_relu(x); F.elu(x); F.softplus(x); F.mish(x)
     F.glu(x); F.hardtanh(x); F.hardswish(x); x.sigmoid() * x.tanh(); x.softmax(1); x.log_softmax(0); x.logsumexp(1)
     x.lerp(y, 0.3); F.layer_norm(x, (14,), y[0], y[1]); F.rms_norm(x, (14,), y[0])
