@@ -5,7 +5,8 @@ foreach part, priority : {'package': 3, 'torch': 2, 'torch_operations': 1, 'pyth
     find_program('env'),
     args: ['python3', files('run.py'), part, python_modules],
     env: {'FUSEPLAN_NULL_DRIVER': null_driver.full_path(), 'OMP_NUM_THREADS': '1'},
-    depends: null_driver,
+    # Meson puts a library that a test depends on first on the loader's path, where this one would hide the real driver.
+    depends: part == 'python' ? [null_driver] : [],
     priority: priority,
     timeout: 1200,
   )
