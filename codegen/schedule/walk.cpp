@@ -91,15 +91,20 @@ Index substitute(const Index& index, const Substitution& values, Oracle& oracle)
   bool affected = false;
   for_each_coordinate(index, [&](const Coordinate& each) { affected = affected || values.contains(each.id); });
   if (!affected) return index;
-  return recombine(map_factors(index, [&](const Factor& factor) {
+  auto& results = oracle.results_of(values);
+  if (const auto known = results.find(index); known != results.end()) return known->second;
+  Index result = recombine(map_factors(index, [&](const Factor& factor) {
     if (const auto* each = std::get_if<Coordinate>(&factor.value)) {
       if (const auto found = values.find(each->id); found != values.end()) return found->second;
     }
     const auto* call = std::get_if<DimCall>(&factor.value);
     if (call == nullptr || !on_device(factor)) return Index::of(factor);
-    const QuotientRemainder parts = divide_lanes(substitute(call->left, values, oracle), call->right, oracle);
-    return call->op == DimOp::floor_divide ? parts.quotient : parts.remainder;
+    const Index dividend = substitute(call->left, values, oracle);
+    const auto [place, is_new] = oracle.divisions.try_emplace({dividend, call->right});
+    if (is_new) place->second = divide_lanes(dividend, call->right, oracle);
+    return call->op == DimOp::floor_divide ? place->second.quotient : place->second.remainder;
   }));
+  return results[index] = std::move(result);
 }
 
 const DimCall* lane_division(const Index& index, const Index& lane) {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <boost/container/flat_map.hpp>
-
 #include "codegen/partition/piece.hpp"
 
 namespace fuseplan {
@@ -24,8 +22,6 @@ enum ScheduleCoordinate : std::int32_t {  // NOLINT(performance-enum-size): they
   tile_column_coordinate,
   cell_coordinate,  ///< An element of a tile.
 };
-
-using Substitution = boost::container::flat_map<std::int32_t, Index>;
 
 /// How a sweep visits a frame: substitutions that, in order, turn its axes into a thread's own coordinates. Axes merge
 /// between one and the next, so nothing is asked about a size that has merged away.

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <fuseplan/adt/match.hpp>
 #include <fuseplan/dim_expr.hpp>
 
@@ -13,12 +14,43 @@ struct DimExpr::Body {
   std::size_t hash;
 };
 
+namespace {
+
+/// Every operation on sizes needs one, so it mixes as little as it can; `hash_value` finishes the mixing.
+std::size_t hash_of(const std::vector<Term>& terms) {
+  std::uint64_t hash = 0;
+  const auto mix = [&](std::uint64_t part) { hash = (std::rotl(hash, 23) ^ part) * 0x9e3779b97f4a7c15; };
+  for (const Term& term : terms) {
+    mix(term.coefficient);
+    for (const Factor& factor : term.factors) {
+      mix(match(
+          factor.value,
+          [](const Symbol& symbol) {
+            return 2 * std::hash<std::string>()(symbol.name) + (symbol.non_negative ? 1 : 0);
+          },
+          [](const Coordinate& coordinate) { return hash_value(coordinate.extent) + coordinate.id; },
+          [](const DimCall& call) {
+            return 3 * hash_value(call.left) + hash_value(call.right) + static_cast<int>(call.op);
+          }));
+    }
+  }
+  return hash;
+}
+
+}  // namespace
+
 DimExpr DimExpr::size(std::string name) { return of({Symbol{std::move(name), true}}); }
 DimExpr DimExpr::integer(std::string name) { return of({Symbol{std::move(name), false}}); }
 
 DimExpr DimExpr::of(Factor factor) {
-  std::vector<Term> terms(1, {{}, 1});
-  terms[0].factors.push_back(std::move(factor));
+  Term term{{}, 1};
+  term.factors.push_back(std::move(factor));
+  return of_term(std::move(term));
+}
+
+DimExpr DimExpr::of_term(Term term) {
+  std::vector<Term> terms;
+  terms.push_back(std::move(term));
   return sum(0, std::move(terms));
 }
 
@@ -35,7 +67,7 @@ DimExpr DimExpr::sum(std::int64_t constant, std::vector<Term> terms) {
     std::int64_t* total = term.factors.empty() ? &constant : nullptr;
     if (count > 0 && terms[count - 1].factors == term.factors) total = &terms[count - 1].coefficient;
     if (total == nullptr) {
-      std::swap(terms[count++], term);
+      if (Term& place = terms[count++]; &place != &term) std::swap(place, term);
     } else if (__builtin_add_overflow(*total, term.coefficient, total)) {
       return invalid();
     }
@@ -45,7 +77,7 @@ DimExpr DimExpr::sum(std::int64_t constant, std::vector<Term> terms) {
   if (terms.size() > max_terms) return invalid();
   DimExpr expr = constant;
   if (terms.empty()) return expr;
-  const std::size_t hash = hash_combine(terms);
+  const std::size_t hash = hash_of(terms);
   expr.body_ = std::make_shared<const Body>(Body{std::move(terms), hash});
   return expr;
 }
@@ -155,7 +187,7 @@ std::optional<DimExpr> exact_quotient(const DimExpr& a, const DimExpr& b) {
     if (remainder != 0 || !ratio || !std::ranges::includes(leading.factors, divisor.factors)) return std::nullopt;
     Term term{{}, *ratio};
     std::ranges::set_difference(leading.factors, divisor.factors, std::back_inserter(term.factors));
-    const DimExpr step = DimExpr::sum(0, {std::move(term)});
+    const DimExpr step = DimExpr::of_term(std::move(term));
     quotient = quotient + step;
     rest = rest - step * b;
   }
@@ -164,13 +196,16 @@ std::optional<DimExpr> exact_quotient(const DimExpr& a, const DimExpr& b) {
 
 DimExpr map_factors(const DimExpr& expr, const std::function<DimExpr(const Factor&)>& replace) {
   if (!expr.valid()) return expr;
-  DimExpr total = expr.constant_term();
+  std::vector<Term> terms;
+  DimExpr constant = expr.constant_term();
   for (const Term& term : expr.terms()) {
     DimExpr part = term.coefficient;
     for (const Factor& factor : term.factors) part = part * replace(factor);
-    total = total + part;
+    if (!part.valid()) return part;
+    constant = constant + part.constant_term();
+    terms.insert(terms.end(), part.terms().begin(), part.terms().end());
   }
-  return total;
+  return DimExpr::sum(0, std::move(terms)) + constant;
 }
 
 DimExpr substitute(const DimExpr& expr, const std::function<DimExpr(const Symbol&)>& replace) {

@@ -59,9 +59,10 @@ std::optional<Index> recombine_once(const Index& index) {
   for (const LinearTerm& low : form.terms) {
     const DimCall* call = as_call(low.varying, DimOp::modulo);
     if (call == nullptr) continue;
-    const Index quotient = divide_index(call->left, call->right).quotient;
+    const DimExpr high_scale = low.scale * call->right;
     for (const LinearTerm& high : form.terms) {
-      if (high.scale != low.scale * call->right) continue;
+      if (high.scale != high_scale) continue;
+      const Index quotient = divide_index(call->left, call->right).quotient;
       const Index others = index - low.scale * low.varying - high.scale * high.varying;
       if (high.varying == quotient) return others + low.scale * call->left;
       const DimCall* outer = as_call(high.varying, DimOp::modulo);
@@ -134,12 +135,12 @@ LinearForm linear_form(const Index& index) {
     Term device{{}, 1};
     Term host{{}, term.coefficient};
     for (const Factor& factor : term.factors) (on_device(factor) ? device : host).factors.push_back(factor);
-    const DimExpr scale = host.factors.empty() ? term.coefficient : DimExpr::sum(0, {std::move(host)});
+    const DimExpr scale = host.factors.empty() ? term.coefficient : DimExpr::of_term(std::move(host));
     if (device.factors.empty()) {
       form.offset = form.offset + scale;
       continue;
     }
-    const Index varying = Index::sum(0, {std::move(device)});
+    const Index varying = Index::of_term(std::move(device));
     const auto found = std::ranges::find(form.terms, varying, &LinearTerm::varying);
     if (found == form.terms.end()) {
       form.terms.push_back({varying, scale});

@@ -98,6 +98,16 @@ std::optional<std::int64_t> Oracle::known_value(const DimExpr& size) const {
   return substitute(size, value_of).as_constant();
 }
 
+boost::unordered_flat_map<DimExpr, DimExpr>& Oracle::results_of(const Substitution& values) {
+  // A piece has a few substitutions, and those of earlier pieces seldom come back.
+  constexpr std::size_t most_kept = 32;
+  for (auto& [known, results] : results_) {
+    if (known == values) return results;
+  }
+  if (results_.size() == most_kept) results_.pop_back();
+  return results_.emplace_front(values, boost::unordered_flat_map<DimExpr, DimExpr>()).second;
+}
+
 std::vector<NumberExpr> Oracle::guards() const {
   std::vector<NumberExpr> guards;
   const auto add = [&](const DimExpr& left, Op op, const DimExpr& right) {

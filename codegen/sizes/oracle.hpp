@@ -1,9 +1,17 @@
 #pragma once
 
+#include <boost/container/flat_map.hpp>
 #include <boost/unordered/unordered_flat_map.hpp>
+#include <deque>
 #include <fuseplan/number_expr.hpp>
+#include <unordered_map>
+
+#include "codegen/sizes/index.hpp"
 
 namespace fuseplan {
+
+/// What stands in place of some coordinates.
+using Substitution = boost::container::flat_map<std::int32_t, DimExpr>;
 
 /// Planning's only view of the example launch. It answers questions of class, never of exact value, and each answer
 /// that is not a proof becomes a guard of the plan.
@@ -29,6 +37,12 @@ class Oracle {
   /// Bools that all hold for just the launches that would give the same answers.
   [[nodiscard]] std::vector<NumberExpr> guards() const;
 
+  // Where walks keep what they have worked out, which depends on the answers and is needed many times.
+
+  std::unordered_map<std::pair<Index, DimExpr>, QuotientRemainder, boost::hash<std::pair<Index, DimExpr>>> divisions;
+  /// What `values` make of each index.
+  boost::unordered_flat_map<DimExpr, DimExpr>& results_of(const Substitution& values);
+
  private:
   /// All that the answers say about one expression.
   struct Facts {
@@ -46,6 +60,7 @@ class Oracle {
   std::optional<Bindings> example_;
   std::vector<Facts> facts_;
   boost::unordered_flat_map<DimExpr, std::size_t> positions_;
+  std::deque<std::pair<Substitution, boost::unordered_flat_map<DimExpr, DimExpr>>> results_;
   std::map<std::string, std::int64_t> pinned_symbols_;
 };
 

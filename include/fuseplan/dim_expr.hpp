@@ -34,6 +34,8 @@ class DimExpr {
   static DimExpr integer(std::string name);
   /// Exactly `factor`, with no rewriting.
   static DimExpr of(Factor factor);
+  /// `term`, whose factors must be sorted.
+  static DimExpr of_term(Term term);
   /// The canonical form of `constant` plus `terms`, whose factors must each be sorted.
   static DimExpr sum(std::int64_t constant, std::vector<Term> terms);
   static DimExpr invalid();
