@@ -18,6 +18,11 @@ std::optional<Error> fault_in(std::string_view name) {
   return input_error("{:?} is not a name", name);
 }
 
+/// The same for a parameter or a symbol, which would hide the constants that numbers are written with.
+std::optional<Error> fault_in_variable(std::string_view name) {
+  return name == "inf" || name == "nan" ? input_error("'{}' can't name a variable here", name) : fault_in(name);
+}
+
 /// `text` with `replace(step, tight)` for each mark.
 template <class Replace>
 std::string without_marks(std::string_view text, Replace replace) {
@@ -40,13 +45,13 @@ std::string without_marks(std::string_view text, Replace replace) {
 struct Lines {
   struct Step {
     std::string text;
-    std::string name;  ///< Of a result.
+
     bool is_operator = false;
-    bool is_update = false;
+    bool is_statement = false;
   };
 
   std::string name;
-  std::vector<std::string> parameters, results;
+  std::vector<std::string> parameters, results, returned;
   std::set<std::string, std::less<>> declared;
   std::vector<Step> steps;
   std::optional<Error> error;
@@ -102,7 +107,7 @@ struct Lines {
   static Value step(Value value, bool is_operator) {
     if (!value.lines_) return is_operator ? join({text("("), value, text(")")}) : value;
     std::vector<Step>& steps = value.lines_->steps;
-    steps.push_back({std::move(value.text_), {}, is_operator});
+    steps.push_back({std::move(value.text_), is_operator});
     value.text_ = fmt::format("{}{}{}", loose_mark, steps.size() - 1, mark_end);
     return value;
   }
@@ -117,6 +122,7 @@ struct Lines {
   static Value declare(const std::shared_ptr<Lines>& lines, std::string_view name) {
     Value value = word(name);
     value.lines_ = lines;
+    value.error_ = fault_in_variable(name);
     lines->take(value);
     if (!lines->declared.emplace(name).second && !lines->error)
       lines->error = input_error("'{}' is declared twice", name);
@@ -126,22 +132,27 @@ struct Lines {
   /// Each step on a line, but for those that are short and used once, before any update.
   [[nodiscard]] std::string description() const {
     constexpr std::size_t longest_inline = 60;
+    // The results get their names last and at once, so that none hides a symbol or a function.
+    std::vector<Step> all = steps;
+    if (!results.empty())
+      all.push_back(
+          {.text = fmt::format("{} = {}", fmt::join(results, ", "), fmt::join(returned, ", ")), .is_statement = true});
     std::string all_words = fmt::to_string(fmt::join(parameters, " "));
-    std::vector<int> uses(steps.size());
+    std::vector<int> uses(all.size());
     std::vector<int> updates_before{0};
-    for (const Step& each : steps) {
-      all_words += without_marks(each.text + ' ' + each.name, [&](std::size_t used, bool) {
+    for (const Step& each : all) {
+      all_words += without_marks(each.text, [&](std::size_t used, bool) {
         uses[used] += updates_before[used] == updates_before.back() ? 1 : 2;
         return "";
       });
-      updates_before.push_back(updates_before.back() + (each.is_update ? 1 : 0));
+      updates_before.push_back(updates_before.back() + (each.is_statement ? 1 : 0));
     }
     std::string temporary = "t_";
     while (all_words.find(temporary) != std::string::npos) temporary += '_';
 
     std::string text = fmt::format("def {}({}):\n", name, fmt::join(parameters, ", "));
     std::vector<std::pair<std::string, bool>> spelled;  // With whether it needs brackets as an operand.
-    for (const Step& each : steps) {
+    for (const Step& each : all) {
       std::string expression = without_marks(each.text, [&](std::size_t used, bool is_tight) {
         return is_tight && spelled[used].second ? "(" + spelled[used].first + ")" : spelled[used].first;
       });
@@ -149,8 +160,8 @@ struct Lines {
         spelled.emplace_back(std::move(expression), each.is_operator);
         continue;
       }
-      std::string variable = each.name.empty() ? temporary + std::to_string(spelled.size()) : each.name;
-      text += fmt::format("    {}{}\n", each.is_update ? "" : variable + " = ", expression);
+      std::string variable = temporary + std::to_string(spelled.size());
+      text += fmt::format("    {}{}\n", each.is_statement ? "" : variable + " = ", expression);
       spelled.emplace_back(std::move(variable), false);
     }
     return text + fmt::format("    return {}\n", fmt::join(results, ", "));
@@ -166,7 +177,7 @@ Value::Value(const DimExpr& size) : text_(show(size)) {
   if (fault_in(text_) && !(size.as_constant() >= 0)) text_ = "(" + text_ + ")";
   if (!size.valid()) error_ = input_error("a size overflows 64 bits or divides by zero");
   for (const Symbol& symbol : symbols_of(size)) {
-    if (!error_) error_ = fault_in(symbol.name);
+    if (!error_) error_ = fault_in_variable(symbol.name);
   }
 }
 
@@ -224,18 +235,18 @@ Value Builder::number(std::string_view name, DType dtype, const std::optional<Va
 void Builder::update(const Value& parameter, const Value& index, const Value& value) {
   lines_->steps.push_back(
       {.text = lines_->take(Lines::join({Lines::subscript(parameter, index), Lines::text(" = "), value})),
-       .is_update = true});
+       .is_statement = true});
 }
 
 void Builder::put(const Value& parameter, const Value& ids, const Value& value, const Value& where) {
   const Value arguments = Lines::list({parameter, ids, value, keyword("where", where)});
-  lines_->steps.push_back({.text = fmt::format("put({})", lines_->take(arguments)), .is_update = true});
+  lines_->steps.push_back({.text = fmt::format("put({})", lines_->take(arguments)), .is_statement = true});
 }
 
 void Builder::result(std::string_view name, const Value& value) {
   Lines::declare(lines_, name);
   lines_->results.emplace_back(name);
-  lines_->steps.push_back({lines_->take(value), std::string(name)});
+  lines_->returned.push_back(lines_->take(value));
 }
 
 Result<Fusion> Builder::finish() const {

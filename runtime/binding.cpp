@@ -64,7 +64,13 @@ Result<void> Executable::State::add_variants(std::vector<CompileRequest> request
       const host::Step* failed = program.run(request.call);
       if (program.is_guard(failed)) return internal_error("a variant does not suit the launch that it was planned for");
       if (failed != nullptr) return program.host.explain(*failed, request.call.slots());
-      BOOST_OUTCOME_TRY(Variant variant, load_variant(device, compiled, fusion.state().source));
+      BOOST_OUTCOME_TRY(Variant variant, load_variant(device, compiled));
+      if (!program.status.empty()) {
+        if (!status) {
+          BOOST_OUTCOME_TRY(status, device.state().status_word(fusion.state().source));
+        }
+        variant.status = status.get();
+      }
       Packed packed;
       program.pack(request.call, 0, packed);
       if (!clusters_fit(device.state(), variant, packed)) {
@@ -115,11 +121,11 @@ Result<void> BoundLaunch::start(const Driver& driver, std::uint64_t workspace, S
   return success();
 }
 
-Result<void> BoundLaunch::check_workspace(const LaunchOptions& options) const {
+Result<void> BoundLaunch::check_workspace(const LaunchOptions& options, std::int64_t bytes) const {
   if (options.workspace == 0) return success();
   for (const std::uint32_t at : call.convention().tensors) {
     const Port& port = call.convention().ports[at];
-    if (portable::near(call.slots()[port.first], call.seen(at).reach, options.workspace, {0, packed.workspace_bytes}))
+    if (portable::near(call.slots()[port.first], call.seen(at).reach, options.workspace, {0, bytes}))
       return input_error("the workspace overlaps '{}' in memory", port.name);
   }
   return success();

@@ -18,7 +18,9 @@ struct Job {
 
 Result<std::optional<Digest>> key_for(const Fusion::State& fusion, const Instance& instance,
                                       const CompileOptions& options) {
-  if (fusion.identity.empty()) return std::nullopt;
+  // What a header holds is in no key.
+  const auto includes = [](const std::string& option) { return option.find("-include") != std::string::npos; };
+  if (fusion.identity.empty() || std::ranges::any_of(options.nvrtc_options, includes)) return std::nullopt;
   BOOST_OUTCOME_TRY(std::string nvrtc, nvrtc_build());
   return digest_of(CacheKey{fusion.identity, instance.forms, options.target.value(), options.general,
                             options.nvrtc_options, std::move(nvrtc), std::string(fuseplan_build())});

@@ -72,12 +72,13 @@ Result<void> StatusWord::check() const {
       "an index is out of range; that element read as 0 or was not written", ErrorKind::input, {found, 1}, source};
 }
 
-Result<const StatusWord*> Device::State::status_word(const std::shared_ptr<const Source>& source) {
+Result<std::shared_ptr<const StatusWord>> Device::State::status_word(const std::shared_ptr<const Source>& source) {
   const std::scoped_lock lock(mutex);
-  const auto known = std::ranges::find_if(status_words, [&](const StatusWord& word) {
-    return word.source->file == source->file && word.source->text == source->text;
-  });
-  if (known != status_words.end()) return &*known;
+  for (std::shared_ptr<StatusWord>& word : status_words) {
+    if (word.use_count() > 1 || word->is_set()) continue;
+    return word = std::make_shared<StatusWord>(StatusWord{word->line, word->address, source});
+  }
+  const BesideCapture scope(*this);
   if (status_words.size() == status_pages.size() * words_per_page) {
     void* page = nullptr;
     BOOST_OUTCOME_TRY(fuseplan::check(
@@ -90,7 +91,8 @@ Result<const StatusWord*> Device::State::status_word(const std::shared_ptr<const
                                     "mapping the status word"));
   const std::size_t at = status_words.size() % words_per_page;
   auto* line = new (static_cast<std::int32_t*>(status_pages.back()) + at) std::int32_t(0);
-  return &status_words.emplace_back(StatusWord{line, base + at * sizeof(std::int32_t), source});
+  return status_words.emplace_back(
+      std::make_shared<StatusWord>(StatusWord{line, base + at * sizeof(std::int32_t), source}));
 }
 
 Device::State::~State() {
@@ -139,8 +141,8 @@ int Device::ordinal() const { return state_->handle; }
 
 Result<void> Device::check() const {
   const std::scoped_lock lock(state_->mutex);
-  for (const StatusWord& word : state_->status_words) {
-    BOOST_OUTCOME_TRY(word.check());
+  for (const auto& word : state_->status_words) {
+    BOOST_OUTCOME_TRY(word->check());
   }
   return success();
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <atomic>
-#include <deque>
+
 #include <fuseplan/executable.hpp>
 #include <mutex>
 
@@ -9,7 +9,7 @@
 
 namespace fuseplan {
 
-/// Where the kernels of one description leave the line of an index that is out of range. It is in mapped host memory.
+/// Where the kernels of one executable leave the line of an index that is out of range. It is in mapped host memory.
 struct StatusWord {
   std::int32_t* line = nullptr;
   std::uint64_t address = 0;  ///< For kernels.
@@ -27,8 +27,8 @@ struct Device::State {
   State& operator=(const State&) = delete;
   ~State();
 
-  /// It lasts as long as the device. The context must be current.
-  [[nodiscard]] Result<const StatusWord*> status_word(const std::shared_ptr<const Source>& source);
+  /// One that nothing else holds.
+  [[nodiscard]] Result<std::shared_ptr<const StatusWord>> status_word(const std::shared_ptr<const Source>& source);
 
   const Driver& driver;
   CUcontext context;
@@ -39,7 +39,7 @@ struct Device::State {
   CUmemoryPool pool = nullptr;  ///< Null where the GPU has no stream-ordered memory.
 
   std::mutex mutex;  ///< For the rest.
-  std::deque<StatusWord> status_words;
+  std::vector<std::shared_ptr<StatusWord>> status_words;
   std::vector<void*> status_pages;
 };
 

@@ -48,7 +48,7 @@ Result<void> bind_and_start(Executable::State& state, Operands arguments, Operan
   const InContext scope(device);
   if (launch.packed.workspace_bytes == 0 && device.driver.lend == nullptr)
     return launch.start(device.driver, 0, options.stream);
-  BOOST_OUTCOME_TRY(launch.check_workspace(options));
+  BOOST_OUTCOME_TRY(launch.check_workspace(options, launch.packed.workspace_bytes));
   const auto loans = launch.lend_host_tensors(device.driver);
   return with_workspace(device, launch.packed.workspace_bytes, options, [&](std::uint64_t workspace) {
     return launch.start(device.driver, workspace, options.stream);

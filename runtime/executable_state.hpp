@@ -50,8 +50,8 @@ struct BoundLaunch {
 
   /// Its kernels, in order, on a workspace at `workspace`. The context must be current.
   [[nodiscard]] Result<void> start(const Driver& driver, std::uint64_t workspace, Stream stream);
-  /// Refuses a workspace of the caller's that overlaps a tensor.
-  [[nodiscard]] Result<void> check_workspace(const LaunchOptions& options) const;
+  /// Refuses a workspace of the caller's whose first `bytes` overlap a tensor.
+  [[nodiscard]] Result<void> check_workspace(const LaunchOptions& options, std::int64_t bytes) const;
   /// On the simulator, lets kernels reach the tensors that are in host memory while what this gives lives.
   [[nodiscard]] std::vector<std::shared_ptr<void>> lend_host_tensors(const Driver& driver) const;
 };
@@ -74,8 +74,9 @@ struct Executable::State {
   GrowingList<Specialization> specializations;
   std::atomic<std::size_t> variant_count = 0;
 
-  std::mutex mutex;  ///< For `options`, and for adding to the lists.
+  std::mutex mutex;  ///< For these two, and for adding to the lists.
   CompileOptions options;
+  std::shared_ptr<const StatusWord> status;  ///< Once a variant needs one.
 
   /// Each thread launches from a seat of its own, which remembers its last launch.
   struct alignas(64) Seat {

@@ -53,7 +53,7 @@ Result<void> write_files(std::initializer_list<NewFile> files) {
     // A device or a pipe can't be replaced, and a link should stay one.
     const bool special = fs::exists(path, ignored) && !fs::is_regular_file(path, ignored);
     const fs::path target = fs::is_symlink(path, ignored) ? fs::weakly_canonical(path, ignored) : path;
-    if (!special) drafts.emplace_back(fmt::format("{}.{}.partial", target.string(), getpid()), target);
+    if (!special) drafts.emplace_back(fmt::format("{}.{}.partial", target.string(), gettid()), target);
     if (!write_all(special ? path : drafts.back().first, contents)) return give_up(path);
   }
   for (const auto& [draft, target] : drafts) {

@@ -89,6 +89,7 @@ Result<void> GraphCache::State::launch(Sequence::State& sequence, const LaunchOp
   const Driver& driver = here.driver;
   const auto launches = std::span(sequence.launches).first(sequence.size);
   std::int64_t workspace_bytes = 0;
+  for (const BoundLaunch& each : launches) workspace_bytes = std::max(workspace_bytes, each.packed.workspace_bytes);
   std::vector<std::shared_ptr<void>> loans;
   for (std::size_t at = 0; at < launches.size(); ++at) {
     const BoundLaunch& each = launches[at];
@@ -98,9 +99,8 @@ Result<void> GraphCache::State::launch(Sequence::State& sequence, const LaunchOp
     if (each.variant->status != nullptr) {
       BOOST_OUTCOME_TRY(each.variant->status->check());
     }
-    BOOST_OUTCOME_TRY(each.check_workspace(options));
+    BOOST_OUTCOME_TRY(each.check_workspace(options, workspace_bytes));
     std::ranges::move(each.lend_host_tensors(driver), std::back_inserter(loans));
-    workspace_bytes = std::max(workspace_bytes, each.packed.workspace_bytes);
   }
   const InContext scope(here);
   CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;

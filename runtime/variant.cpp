@@ -27,12 +27,11 @@ Result<CUfunction> load_kernel(const Device::State& device, const Variant& varia
 
 }  // namespace
 
-Result<Variant> load_variant(const Device& device, std::shared_ptr<const CompiledVariant> compiled,
-                             const std::shared_ptr<const Source>& source) {
+Result<Variant> load_variant(const Device& device, std::shared_ptr<const CompiledVariant> compiled) {
   Variant variant{std::move(compiled)};
   const auto& [program, module] = *variant.compiled;
   if (program.kernels.empty()) return variant;
-  Device::State& state = device.state();
+  const Device::State& state = device.state();
   const Driver& driver = state.driver;
   const BesideCapture scope(state);
   const std::string& image = driver.image == ImageKind::ptx ? module.ptx : module.cubin;
@@ -46,9 +45,6 @@ Result<Variant> load_variant(const Device& device, std::shared_ptr<const Compile
                      }};
   for (const KernelEntry& entry : program.kernels) {
     BOOST_OUTCOME_TRY(variant.functions.emplace_back(), load_kernel(state, variant, entry));
-  }
-  if (!program.status.empty()) {
-    BOOST_OUTCOME_TRY(variant.status, state.status_word(source));
   }
   return variant;
 }

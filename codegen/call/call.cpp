@@ -11,10 +11,11 @@ namespace {
 
 static_assert(portable::max_rank == limits::rank);
 
-bool is_bare(const TensorTraits& traits) { return traits.bits == 0 && traits.lanes == 0; }
+bool is_bare(const TensorTraits& traits) { return std::bit_cast<std::uint64_t>(traits) == 0; }
 
 std::string show_form(const TensorRef& tensor) {
   const TensorTraits& traits = tensor.traits;
+  if (traits.lanes == TensorTraits::unknown_version) return "of a later version of DLPack than 1";
   const std::string sizes = fmt::format("[{}]", fmt::join(tensor.shape, ", "));
   if (const auto dtype = traits.dtype()) return fmt::format("{}{}", show(*dtype), sizes);
   if (is_bare(traits)) return sizes;

@@ -96,7 +96,8 @@ class ShapeChecks {
 
 }  // namespace
 
-Convention::Convention(const Graph& graph) : name(graph.name), parameter_count(graph.parameters.size()) {
+Convention::Convention(const Graph& graph)
+    : name(graph.name), parameter_count(graph.parameters.size()), layout_requirements(graph.layout_requirements) {
   for (const auto& [parameter, dtype, shape, default_value, where] : graph.parameters) {
     ports.push_back({0, -1, dtype, false, default_value, parameter, shape, where});
   }

@@ -34,6 +34,7 @@ struct Convention {
   Slot inputs = 0;
   /// Solves the symbols, checks each axis and the graph's requirements, and fills in the sizes of the results.
   HostProgram shapes;
+  std::vector<Requirement> layout_requirements;  ///< For each variant's program, which runs once the results are known.
 
   [[nodiscard]] std::span<const Port> parameters() const { return std::span(ports).first(parameter_count); }
   [[nodiscard]] std::span<const Port> results() const { return std::span(ports).subspan(parameter_count); }

@@ -27,6 +27,8 @@ LaunchProgram LaunchProgram::of(const Plan& plan, const Convention& convention) 
   HostProgramWriter writer(convention.names, convention.inputs);
   for (const NumberExpr& guard : plan.guards) writer.guard(guard);
   program.guard_steps = static_cast<std::int32_t>(writer.size());
+  for (const auto& [condition, message, values, where] : convention.layout_requirements)
+    writer.check(condition, message, values, where);
   for (const Kernel& kernel : plan.kernels) {
     const auto threads = [](int count) { return static_cast<std::uint32_t>(count); };
     program.kernels.push_back(

@@ -73,7 +73,10 @@ std::vector<std::string> port_names(const Convention& convention, std::string_vi
   for (const char* own : {"workspace", "workspace_bytes", "stream", "fuseplan_tensor", "int64_t", "size_t"})
     taken.take(own);
   std::vector<std::string> names;
-  for (const Port& port : convention.ports) names.push_back(taken.take(std::string(prefix) + port.name));
+  for (const Port& port : convention.ports) {
+    const std::string name = identifier(std::string(prefix) + port.name);
+    names.push_back(taken.take(may_be_macro(name) ? name + "_" : name));
+  }
   return names;
 }
 
@@ -140,6 +143,13 @@ std::string definition(const CInterface& interface, const HostCode& code, std::s
 }
 
 }  // namespace
+
+bool may_be_macro(std::string_view name) {
+  static constexpr std::array others{"errno", "stdin", "stdout", "stderr", "complex", "math_errhandling"};
+  const bool capitals = std::ranges::none_of(name, [](char c) { return c >= 'a' && c <= 'z'; });
+  return (capitals && (name.size() > 2 || name == "I")) || name.starts_with("M_") ||
+         std::ranges::count(others, name) > 0;
+}
 
 std::string CInterface::header(int architecture) const {
   return fmt::format(header_pattern, fmt::arg("name", name), fmt::arg("architecture", architecture),

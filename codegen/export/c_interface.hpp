@@ -4,6 +4,9 @@
 
 namespace fuseplan {
 
+/// Whether `name` looks like a macro of the C library, as `NAN` and `M_PI` do.
+[[nodiscard]] bool may_be_macro(std::string_view name);
+
 /// The C functions of an exported fusion called `name`.
 struct CInterface {
   std::string name;

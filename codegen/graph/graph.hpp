@@ -170,6 +170,7 @@ struct Graph {
   std::vector<Node> nodes;
   std::vector<Output> results;
   std::vector<Update> updates;
+  std::vector<Requirement> layout_requirements;  ///< Of a handwritten kernel. They may read strides and addresses.
 
   [[nodiscard]] const Node& operator[](NodeId id) const { return nodes[id]; }
   [[nodiscard]] NodeId size() const { return static_cast<NodeId>(nodes.size()); }

@@ -18,6 +18,8 @@ LaunchScope scope_of(const Convention& convention) {
   for (const auto& [name, slot] : convention.names) scope.values.insert(name);
   for (const Port& port : convention.ports) {
     if (port.shape) (port.written ? scope.writable : scope.readable).insert(port.name);
+    // A repeated launch renews only the arguments that are pointers.
+    scope.values.erase(address_symbol(port.name));
   }
   return scope;
 }
@@ -106,7 +108,6 @@ void write_source(const OwnKernel& own, const Graph& graph, const Convention& co
 struct OwnPlanner {
   OwnKernel own;
   std::optional<Fusion> epilogue;
-  std::vector<Requirement> relied_on;
 
   Result<Signature> write_prologue(const LaunchScope& scope, Oracle& oracle, Listing& prologue) const {
     MergedArguments arguments(scope);
@@ -128,12 +129,6 @@ struct OwnPlanner {
 
   Result<Plan> operator()(const Graph& graph, const Target& target, const std::optional<Bindings>& example) const {
     Plan plan{target};
-    for (const Requirement& requirement : relied_on) {
-      if (example) {
-        BOOST_OUTCOME_TRY(check(requirement, *example));
-      }
-      plan.guards.push_back(requirement.condition);
-    }
     const Convention convention(graph);
     Oracle oracle(example);
     Listing prologue(epilogue ? std::string_view(epilogue->source().text) : std::string_view());
@@ -143,7 +138,7 @@ struct OwnPlanner {
       return input_error("the kernel has {} bytes of arguments, but the target allows {}", signature.bytes,
                          target.parameter_bytes);
     }
-    std::ranges::copy(oracle.guards(), std::back_inserter(plan.guards));
+    plan.guards = oracle.guards();
     PieceSummary piece{"written by hand", {}, product(own.grid)};
     for (const Port& port : convention.ports) {
       if (port.written) piece.writes.push_back(port.name);
@@ -174,22 +169,29 @@ std::string identity_of(const OwnKernel& own) {
 
 Result<Fusion> make_fusion(const Fusion& fusion, OwnKernel kernel, const std::optional<Fusion>& epilogue) {
   BOOST_OUTCOME_TRY(const Instance* instance, closed_instance(fusion));
-  BOOST_OUTCOME_TRY(
-      check_own_kernel(kernel, instance->convention, scope_of(instance->convention), epilogue.has_value()));
+  LaunchScope scope = scope_of(instance->convention);
+  for (const Port& result : instance->convention.results()) {
+    for (int axis = 0; epilogue && axis < result.rank; ++axis) scope.values.erase(stride_symbol(result.name, axis));
+  }
+  BOOST_OUTCOME_TRY(check_own_kernel(kernel, instance->convention, scope, epilogue.has_value()));
+  const bool includes_files = (kernel.definitions + kernel.body).find("include") != std::string::npos;
   Graph graph = instance->graph;
   std::string identity = fmt::format("{}\n{}", identity_of(kernel), fusion.state().identity);
   if (epilogue) {
+    if (epilogue->state().has_own_code)
+      return input_error("'{}' has a handwritten kernel, so it can't be an epilogue", epilogue->name());
     BOOST_OUTCOME_TRY(const Instance* after, closed_instance(*epilogue));
     BOOST_OUTCOME_TRY(graph, splice(graph, after->graph));
     identity += '\0' + epilogue->state().identity;
   }
-  std::vector<Requirement> relied_on = relied_on_by(kernel, instance->convention);
-  const OwnPlanner planner{std::move(kernel), epilogue, std::move(relied_on)};
+  graph.layout_requirements = relied_on_by(kernel, instance->convention);
+  const OwnPlanner planner{std::move(kernel), epilogue};
   // What is wrong for every launch is reported now.
   BOOST_OUTCOME_TRY(planner(graph, target_named("sm_90").value(), std::nullopt));
   const auto state = state_of(std::move(graph));
   state->source = fusion.state().source;
-  state->identity = std::move(identity);
+  // What a header holds is in no key.
+  if (!includes_files) state->identity = std::move(identity);
   state->plan = planner;
   state->has_own_code = true;
   return Fusion(state);

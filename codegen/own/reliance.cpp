@@ -22,6 +22,19 @@ bool takes(const OwnKernel& kernel, const Port& port) {
   });
 }
 
+/// The symbols whose values the kernel is given, alone or in an expression.
+std::set<std::string> passed_to(const OwnKernel& kernel) {
+  std::set<std::string> passed;
+  for (const auto& [name, id] : kernel.arguments) {
+    const auto* size = std::get_if<DimExprKernelArgId>(&id.id);
+    const auto* number = std::get_if<NumberKernelArgId>(&id.id);
+    if (size == nullptr && number == nullptr) continue;
+    for (std::string& read : names_in(size != nullptr ? NumberExpr(size->value) : number->value))
+      passed.insert(std::move(read));
+  }
+  return passed;
+}
+
 Result<void> check_shape(const OwnKernel& kernel, const LaunchScope& scope) {
   constexpr std::int64_t most_threads = 1024;
   constexpr int most_along_z = 64;
@@ -66,7 +79,15 @@ Result<void> check_own_kernel(const OwnKernel& kernel, const Convention& convent
                          tensor->first, show(dtype));
     }
   }
+  const std::set<std::string> passed = passed_to(kernel);
   for (const Port& port : convention.ports) {
+    // Whether the outer stride would then follow from the inner one or from the sizes, only the kernel's code knows.
+    for (int axis = 1; axis < port.rank; ++axis) {
+      if (!passed.contains(stride_symbol(port.name, axis)) || passed.contains(stride_symbol(port.name, axis - 1)))
+        continue;
+      return input_error("the kernel takes {}, so it has to take {} too", stride_symbol(port.name, axis),
+                         stride_symbol(port.name, axis - 1));
+    }
     const bool handed_on = has_epilogue && &port >= convention.results().data();
     if (handed_on && takes(kernel, port))
       return input_error("the result '{}' goes to the epilogue, so the kernel can't take it", port.name);
@@ -78,16 +99,12 @@ Result<void> check_own_kernel(const OwnKernel& kernel, const Convention& convent
 
 std::vector<Requirement> relied_on_by(const OwnKernel& kernel, const Convention& convention) {
   std::vector<Requirement> all;
-  std::set<std::string> passed;
+  const std::set<std::string> passed = passed_to(kernel);
   const auto add = [&](NumberExpr condition, std::string message, const Shape& values, Location where = {}) {
     all.push_back({std::move(condition), std::move(message), {values.begin(), values.end()}, where});
   };
   for (const auto& [name, id] : kernel.arguments) {
     const auto* size = std::get_if<DimExprKernelArgId>(&id.id);
-    const auto* number = std::get_if<NumberKernelArgId>(&id.id);
-    if (size == nullptr && number == nullptr) continue;
-    for (std::string& read : names_in(size != nullptr ? NumberExpr(size->value) : number->value))
-      passed.insert(std::move(read));
     if (size == nullptr || size->dtype != DType::i32) continue;
     const std::string message = fmt::format("the kernel takes '{}' as an i32, but it is {{}}", name);
     add(comparison(size->value, "le"_op, INT32_MAX), message, {size->value});
@@ -115,21 +132,10 @@ std::vector<Requirement> relied_on_by(const OwnKernel& kernel, const Convention&
                         show(stride)),
             {dense, stride}, port.where);
       }
-      dense = (passed.contains(show(stride)) ? stride : dense) * port.shape.value()[axis];
+      dense = dense * port.shape.value()[axis];
     }
   }
   return all;
-}
-
-Result<void> check(const Requirement& requirement, const Bindings& bindings) {
-  BOOST_OUTCOME_TRY(const Scalar holds, evaluate(requirement.condition, bindings));
-  if (holds.bits != 0) return success();
-  std::string message = requirement.message;
-  for (const NumberExpr& number : requirement.values) {
-    BOOST_OUTCOME_TRY(const Scalar value, evaluate(number, bindings));
-    message.replace(message.find("{}"), 2, show(value, number.dtype()));
-  }
-  return input_error("{}", message).at(requirement.where);
 }
 
 }  // namespace fuseplan

@@ -16,6 +16,4 @@ namespace fuseplan {
 /// What has to hold of a launch: contiguity, alignment, multiples, and sizes that fit their types.
 [[nodiscard]] std::vector<Requirement> relied_on_by(const OwnKernel& kernel, const Convention& convention);
 
-[[nodiscard]] Result<void> check(const Requirement& requirement, const Bindings& bindings);
-
 }  // namespace fuseplan

@@ -29,6 +29,8 @@ Result<std::vector<std::int32_t>> add_parameters(const Graph& epilogue, Graph& j
     } else if (form_of(same->dtype, same->shape) != form_of(parameter.dtype, parameter.shape)) {
       return input_error("'{}' is {} for the kernel, but {} for its epilogue; rename one", parameter.name,
                          form_of(same->dtype, same->shape), form_of(parameter.dtype, parameter.shape));
+    } else if (parameter.default_value && same->default_value != parameter.default_value) {
+      return input_error("'{}' has another default for the epilogue than for the kernel; rename one", parameter.name);
     }
   }
   return places;

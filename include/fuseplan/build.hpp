@@ -82,6 +82,7 @@ class Builder {
   void update(const Value& parameter, const Value& index, const Value& value);
   /// `put(parameter, ids, value, where=where)`
   void put(const Value& parameter, const Value& ids, const Value& value, const Value& where = std::nullopt);
+  /// A parameter that is given as the `value` has its final contents.
   void result(std::string_view name, const Value& value);
 
   [[nodiscard]] Result<Fusion> finish() const;

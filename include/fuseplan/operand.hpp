@@ -18,6 +18,9 @@ concept ManagedDLPackTensor = DLPackTensor<decltype(T::dl_tensor)>;
 struct alignas(8) TensorTraits {
   enum DeviceType : std::uint8_t { unknown = 0, cpu = 1, cuda = 2, cuda_host = 3, cuda_managed = 13 };
 
+  /// The lanes of a tensor whose other fields can't be read.
+  static constexpr std::uint16_t unknown_version = 0xffff;
+
   std::uint8_t code = 0, bits = 0;
   std::uint16_t lanes = 0;
   std::uint8_t device_type = 0;
@@ -71,6 +74,8 @@ struct Operand {
   Operand(const T* managed) : Operand(managed != nullptr ? &managed->dl_tensor : nullptr) {
     if constexpr (requires { managed->flags; }) {
       if (auto* tensor = std::get_if<TensorRef>(&value)) tensor->traits.read_only = (managed->flags & 1) != 0;
+      if (managed != nullptr && managed->version.major > 1)
+        value = TensorRef{0, {0, 0, TensorTraits::unknown_version}, {}, {}};
     }
   }
 

@@ -21,8 +21,8 @@ TEST_CASE("a builder writes the description that a person would") {
   CHECK(must(builder.finish()).source().text ==
         "def norm(x: bf16[M, (2*N)], eps: float = 1e-06):\n"
         "    t_1 = x[..., N:None:None] - (-1)\n"
-        "    y = t_1 * rsqrt(mean(t_1 * t_1, axis=(-1), keepdims=True) + eps)\n"
-        "    z = gelu((-(t_1 + 1)) ** 2, approximate=\"tanh\")\n"
+        "    y, z = t_1 * rsqrt(mean(t_1 * t_1, axis=(-1), keepdims=True) + eps), gelu((-(t_1 + 1)) ** 2, "
+        "approximate=\"tanh\")\n"
         "    return y, z\n");
 }
 
@@ -37,6 +37,20 @@ TEST_CASE("a value that is built before an update has the old contents") {
       must(compiled(must(builder.finish()), open_test_device()).run({{"t_1", tensor_of(DType::f32, {2}, {1, 2})}}));
   CHECK(got.at("y").values() == Values{5, 23});
   CHECK(got.at("t_1").values() == Values{-5, 3});
+}
+
+TEST_CASE("a result's name hides no symbol and no function") {
+  Builder builder("f");
+  const auto x = builder.tensor("x", DType::f32, {n});
+  builder.result("N", x + 1);
+  builder.result("sum", x * n);
+  builder.result("total", call("sum", {x}));
+  const HostTensors got =
+      must(compiled(must(builder.finish()), open_test_device()).run({{"x", tensor_of(DType::f32, {2}, {1, 2})}}));
+  CHECK(got.at("sum").values() == Values{2, 4});
+  CHECK(got.at("total").values() == Values{3});
+  builder.number("inf", DType::f64);
+  CHECK(refusal(builder.finish()) == "'inf' can't name a variable here");
 }
 
 TEST_CASE("a built graph goes through the language's checks, and names stay names") {

@@ -193,8 +193,8 @@ TEST_CASE("an exported launcher picks the library's variant and fills in the sam
             {"stream", 1e-6}};
   };
   Twins twins(
-      "def norm(x: bf16[M, 2*H], größe: bf16[H], stream: float = 1e-6):  # */ \\\n"
-      "    a, b = chunk(x, 2, -1)\n    errno = a * b\n    return rms_norm(errno, größe, stream), errno",
+      "def tensor(x: bf16[M, 2*H], größe: bf16[H], stream: float = 1e-6):  # */ \\\n"
+      "    a, b = chunk(x, 2, -1)\n    M_PI = a * b\n    NAN = rms_norm(M_PI, größe, stream)\n    return NAN, M_PI",
       {launch(8, 4096, 4096), launch(8, 262144, 262144)});
   CHECK(outcomes_of(twins, [&](std::mt19937_64& random) {
           const std::int64_t width = one_of(random, {0, 77, 4000, 4096, 262144});

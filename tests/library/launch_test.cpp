@@ -33,6 +33,9 @@ DLTensor dlpack_of(TensorView& tensor, DLDevice where = {kDLCUDA, 0}) {
 
 /// The fields of DLPack 1.0's DLManagedTensorVersioned that a launch reads.
 struct Versioned {
+  struct {
+    std::uint32_t major, minor;
+  } version;
   std::uint64_t flags;
   DLTensor dl_tensor;
 };
@@ -117,14 +120,19 @@ TEST_CASE("DLPack tensors are taken, plain or managed, and their types, devices 
   DLTensor x = dlpack_of(backwards);
   x.byte_offset = 8;
   const DLManagedTensor y{x, nullptr, nullptr};
-  Versioned result{0, dlpack_of(out)};
+  Versioned result{{1, 0}, 0, dlpack_of(out)};
   must(executable.launch({&x, &y}, {&result}));
   CHECK(read(device, out) == Values{9, 6, 3});
 
   result.flags = 1;
   CHECK(refusal(executable.launch({&x, &y}, {&result})).starts_with("'out' is written, but is read-only"));
+  result.version.major = 2;
+  CHECK(
+      refusal(executable.launch({&x, &y}, {&result})).ends_with("but is a tensor of a later version of DLPack than 1"));
   x.device.device_id = 1;
   CHECK(refusal(executable.launch({&x, &y}, {out})) == "'x' is on GPU 1, but the launch is on GPU 0");
+  x.dtype = {};
+  CHECK(refusal(executable.launch({&x, &y}, {out})).ends_with("(DLPack code 0, 0 bits, 0 lanes)"));
   x.dtype = {kDLComplex, 64, 1};
   CHECK(refusal(executable.launch({&x, &y}, {out})) ==
         "'x' must be a tensor f32[N], but is a tensor [3] of a type that fuseplan lacks (DLPack code 5, 64 bits, 1 "
@@ -256,6 +264,7 @@ TEST_CASE("a bad index is reported by the next launch, with its own description"
   const DeviceTensor ids = must(device.upload(tensor_of(DType::i64, {1}, {3})));
   const DeviceTensor out = must(gather.call({x, ids})).at(0);
   CHECK(must(device.download(out)).values() == Values{0});
+  CHECK(compiled(gather.fusion(), device).call({floats(device, {4}, {1}), ids}).has_value());
   CHECK(show(gather.call({x, ids}).error()).starts_with("mine.fuse:2:1: error: an index is out of range"));
   CHECK(device.synchronize().has_value());
 }

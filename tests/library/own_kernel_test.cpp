@@ -86,7 +86,8 @@ TEST_CASE("what a handwritten kernel relies on is checked at each launch") {
   kernel.multiples = {{n, 4}};
   kernel.alignment = 16;
   kernel.arguments.push_back({"count", {DimExprKernelArgId{m * n, DType::i32}}});
-  const Executable executable = compiled(must(with_kernel(doubling(), kernel)), open_test_device());
+  const Executable executable(must(with_kernel(doubling(), kernel)), open_test_device(),
+                              {.general = true, .cache = Cache::none()});
   CHECK(must(executable.workspace_bytes({Extents{2, 8}})) == 0);
   CHECK(refusal(executable.workspace_bytes({Extents{2, 6}})) ==
         "the kernel needs N to be a multiple of 4, but it is 6");
@@ -94,6 +95,21 @@ TEST_CASE("what a handwritten kernel relies on is checked at each launch") {
         "the kernel takes 'count' as an i32, but it is 2147483648");
   CHECK(refusal(executable.workspace_bytes({TensorView{4, DType::f32, {2, 8}}})) ==
         "the kernel needs 'x' at a multiple of 16 bytes, but it is 4 past one");
+}
+
+TEST_CASE("a kernel follows its headers as they change") {
+  const Device device = open_test_device();
+  const Scratch scratch;
+  OwnKernel kernel = kernel_that("c[i * N + j] = VALUE", {"M", "N", "c"});
+  kernel.definitions = "#include <value.h>";
+  const CompileOptions options{.nvrtc_options = {"-I" + scratch.path.string()}, .cache = Cache({})};
+  for (const double value : {2, 5}) {
+    must(write_files({{scratch.path / "value.h", fmt::format("#define VALUE {}\n", value)}}));
+    const Executable executable(must(with_kernel(doubling(), kernel)), device, options);
+    CHECK(read(device, must(executable.call({floats(device, {1, 1}, {0})})).at(0)) == Values{value});
+  }
+  const std::string exported = must(export_fusion(must(with_kernel(doubling(), kernel)), target_of(), {})).cuda;
+  CHECK(exported.rfind("#include <value.h>") < exported.find("\nnamespace"));
 }
 
 TEST_CASE("a kernel that can't be right is refused") {
@@ -117,6 +133,13 @@ TEST_CASE("a kernel that can't be right is refused") {
   CHECK(refusal_if([](OwnKernel& k) {
           k.arguments[4].id = {OutTensorDataPtrKernelArgId{"x", DType::f32}};
         }).ends_with("x is not a written tensor"));
+
+  CHECK(refusal_if([](OwnKernel& k) {
+          k.arguments[5].id = {DimExprKernelArgId{DimExpr::integer("x.stride1"), DType::i64}};
+        }) == "the kernel takes x.stride1, so it has to take x.stride0 too");
+  CHECK(refusal_if([](OwnKernel& k) {
+          k.arguments[5].id = {DimExprKernelArgId{DimExpr::size("x.address"), DType::i64}};
+        }).ends_with("x.address is not a bound symbol"));
 
   OwnKernel broken_code = storing();
   broken_code.body = "undeclared = 1;";
@@ -172,6 +195,13 @@ TEST_CASE("an epilogue that one thread can't do is refused") {
   CHECK(refusal_of("softmax(c)") == "an epilogue has to be elementwise, but 'f' reduces");
   CHECK(refusal_of("c + c[::-1]") == "an epilogue has to be elementwise, but 'f' reads other elements of 'c'");
   CHECK(refusal_of("c[1:]") == "an epilogue has to be elementwise, but 'f' does not write one element for each of 'c'");
+  CHECK(refusal(followed_by("def f(c: f32[M, N], gain: float = 10):\n    return c")) ==
+        "'gain' has another default for the epilogue than for the kernel; rename one");
+  CHECK(refusal(with_kernel(doubling(), handing_on(), must(with_kernel(doubling(), storing())))) ==
+        "'twice' has a handwritten kernel, so it can't be an epilogue");
+  OwnKernel by_stride = handing_on();
+  by_stride.grid[2] = DimExpr::integer("c.stride0");
+  CHECK(refusal(with_kernel(doubling(), by_stride, doubling())).ends_with("c.stride0 is not a bound symbol"));
   CHECK(refusal(followed_by("def f(c: f32[R, C]):\n    return c")) ==
         "the first parameter of 'f' must be f32[M, N], as the result of 'twice' is, but is f32[R, C]");
   CHECK(refusal(followed_by("def f(c: f32[M, N], x: f32[N]):\n    return c + x")) ==

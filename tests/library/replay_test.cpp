@@ -125,6 +125,19 @@ TEST_CASE("a sequence runs in order as one graph, or as plain kernels inside the
   CHECK(graphs.counts().instantiations == 1);
 }
 
+TEST_CASE("the workspace of a sequence may overlap no tensor of any of its launches") {
+  const Device device = open_test_device();
+  const DeviceTensor x = floats(device, {1 << 17, 1}, {1});
+  const DeviceTensor y = floats(device, x.shape, {0});
+  const DeviceTensor small = floats(device, {1 << 17}, {1});
+  const DeviceTensor out = floats(device, small.shape, {0});
+  Sequence sequence;
+  must(sequence.add(compiled(axpy, device), {small, small}, {out}));
+  must(sequence.add(compiled(normalize, device), {x}, {y}));
+  CHECK(refusal(GraphCache(device).launch(sequence, {.workspace = out.address, .workspace_bytes = 1 << 19})) ==
+        "the workspace overlaps 'out' in memory");
+}
+
 TEST_CASE("eight threads launch, compile and replay at once") {
   const Device device = open_test_device();
   const Scratch scratch;
