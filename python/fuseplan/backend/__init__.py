@@ -1,7 +1,8 @@
 """`torch.compile(model, backend="fuseplan")`. It translates, and leaves all planning to the library.
 
-AOTAutograd gives a forward and a backward graph, with `decompositions` applied. In each, `groups` gathers the nodes
-that `operations` can translate, `description` writes each group as a fusion, and `rewrite` puts calls in their place.
+AOTAutograd traces with `decompositions`, and `partition` gives a forward and a backward graph. In each, `groups`
+gathers the nodes that `operations` lists, `description` writes each group as a fusion, and `rewrite` puts calls in
+their place.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,10 +12,10 @@ from typing import Any
 
 import torch
 from torch._dynamo.backends.common import aot_autograd
-from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule
 
 from fuseplan.backend.decompositions import decomposition_table
+from fuseplan.backend.partition import split_joint_graph
 from fuseplan.backend.rewrite import Settings, rewritten
 from fuseplan.errors import InputError
 
@@ -53,7 +54,7 @@ def compile_with(module: GraphModule, inputs: Sequence[Any], settings: Settings)
         return run
 
     compiler: Callable[..., Callable[..., Any]] = aot_autograd(
-        fw_compiler=compile_part, decompositions=decomposition_table(), partition_fn=min_cut_rematerialization_partition
+        fw_compiler=compile_part, decompositions=decomposition_table(), partition_fn=split_joint_graph
     )
     return compiler(module, inputs)
 

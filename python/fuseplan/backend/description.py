@@ -10,7 +10,8 @@ from torch.fx import Node
 from torch.fx.node import map_arg
 
 from fuseplan.backend import sizes
-from fuseplan.backend.operations import FREE, OPERATIONS, Call, Role
+from fuseplan.backend.expressions import Call
+from fuseplan.backend.operations import FREE, OPERATIONS, Role, operation_of
 from fuseplan.backend.sizes import Symbols, UnsupportedError
 from fuseplan.backend.terms import COMPUTED, MOST_RANK, READ, TYPE_NAMES, Term, require
 
@@ -104,7 +105,7 @@ class Writer:
 
 def role_of(node: Node, symbols: Symbols, device_type: str) -> Role | None:
     """None for a node that stays with PyTorch."""
-    operation = OPERATIONS.get(node.target.name()) if isinstance(node.target, torch._ops.OpOverload) else None
+    operation = operation_of(node)
     out = node.meta.get("val")
     if operation is None or not isinstance(out, torch.Tensor) or out.device.type != device_type:
         return None

@@ -1,5 +1,6 @@
 """What `torch.compile` promises besides values: layouts, aliases, writes, order and dynamic sizes."""
 
+import random
 import re
 import runpy
 from pathlib import Path
@@ -220,3 +221,32 @@ def test_the_examples_of_the_manual_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(tmp_path / "manual.py"))
     assert list((tmp_path / "descriptions").glob("*.fuse"))
+
+
+STEPS = [
+    *("A + B", "A * B.sigmoid()", "A.tanh()", "A - A.mean(1, keepdim=True)", "A + B.sum(0)", "A.softmax(0)"),
+    *("A.T", "A.flatten().view_as(A)", "A[:1].expand_as(A)", "torch.ones_like(A)", "torch.cat([A[1:], B[:1]])"),
+    *("A @ B / A.shape[0]", "A.cummax(0).values", "A + torch.rand_like(B)", "A.clone().add_(B)"),
+]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_random_graph_is_cut_in_an_order_that_works(seed, monkeypatch):
+    choose = random.Random(seed)
+    lines = ["def f(v0, v1):"]
+    for at in range(2, 24):
+        step = re.sub("[AB]", lambda _, at=at: f"v{choose.randrange(max(0, at - 7), at)}", choose.choice(STEPS))
+        lines.append(f"    v{at} = {step}")
+    scope = {"torch": torch}
+    # PyTorch's tracing would drop a draw that nothing uses, and so shift the later ones.
+    drawn = [line.split()[0] for line in lines if "rand_like" in line]
+    exec("\n".join([*lines, "    return v9 + v23, v22 + v0, v21 * v1, v15, " + ", ".join(drawn)]), scope)
+    monkeypatch.setattr(groups, "MOST_NODES", choose.choice([3, 256]))
+
+    def run(function):
+        torch.manual_seed(seed)
+        inputs = [randn(5, 5, dtype=torch.float64, grad=True) for _ in range(2)]
+        results = function(*inputs)
+        return results, torch.autograd.grad(sum(results).square().sum(), inputs, materialize_grads=True)
+
+    assert_close(run(compiled(scope["f"], dynamic=seed % 2 == 1)), run(scope["f"]))

@@ -169,3 +169,14 @@ def test_layers_and_their_gradients():
             for each in (ours, theirs)
         )
         assert_agree(expressions, found, expected, slack=4)
+
+
+@pytest.mark.parametrize("largest", [lambda h: h.amax(1), lambda h: h.norm(math.inf, 1)], ids=["amax", "norm"])
+def test_the_gradient_of_a_maximum_finds_its_element(largest):
+    def f(x, y):
+        # The product has one use less in the backward graph, where it could be fused into the addition.
+        product = x * y
+        return largest(product + y).sum() + product.sum()
+
+    x, y = randn(64, 14, grad=True), randn(64, 14)
+    assert_close(*(torch.autograd.grad(each(x, y), x) for each in (compiled(f), f)))
