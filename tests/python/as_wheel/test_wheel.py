@@ -22,7 +22,7 @@ def run(tmp_path_factory):
         return subprocess.check_output(command, cwd=folder, env=env | more, text=True)
 
     run(sys.executable, "-m", "venv", "env")
-    # Only the packaging is on trial, so the compiler does not optimize, which halves its time.
+    # Only the packaging is on trial, so the compiler need not optimize.
     run("pip", "wheel", "--quiet", "--no-deps", ROOT, "--config-settings=setup-args=-Doptimization=0")
     [wheel] = folder.glob("fuseplan-*.whl")
     run("pip", "install", "--quiet", f"{wheel}[cu13]", "numpy")
