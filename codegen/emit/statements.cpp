@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "codegen/emit/listing.hpp"
-
 namespace fuseplan {
 
 void Origin::quote(std::int32_t other) {
@@ -18,11 +16,5 @@ Origin Origin::within(std::int32_t outer) const {
 
 Statement block(std::string head, Statements body) { return {std::move(head), std::move(body), true}; }
 Statement statement(std::string text, Origin origin) { return {std::move(text), {}, false, std::move(origin)}; }
-
-void print(const Statements& statements, int depth, std::string& out) {
-  Listing listing;
-  listing.add_body(statements, depth);
-  out += listing.text;
-}
 
 }  // namespace fuseplan

@@ -31,8 +31,6 @@ using Statements = std::vector<Statement>;
 
 [[nodiscard]] Statement block(std::string head, Statements body);
 [[nodiscard]] Statement statement(std::string text, Origin origin);
-/// Appends them with no word of the description; a `Listing` quotes it.
-void print(const Statements& statements, int depth, std::string& out);
 
 /// The head of a loop whose `counter` goes from 0 up to `count`, a number or an expression.
 template <class Count>
