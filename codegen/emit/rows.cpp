@@ -151,8 +151,9 @@ class RowWriter {
       const Store& store = piece_.stores[at];
       if (store.span != Span::column) continue;
       const DType dtype = piece_.formula[store.value].dtype;
-      column_folds_[at] = sweeper_.array(whole, writer_.innermost(), values_.fold_type(store.column_fold, dtype),
-                                         info(dtype).bytes, kernel_.buffers[store.buffer].stem() + "_fold", true);
+      column_folds_[at] =
+          sweeper_.array(whole, writer_.innermost(), values_.fold_type(store.column_fold, dtype), info(dtype).bytes,
+                         kernel_.buffers[store.buffer].stem() + "_fold", Sweeper::Form::folds);
     }
     if (whole.slots == 0) {
       sweeper_.sweep_afresh(whole, [&] {
@@ -238,6 +239,9 @@ class RowWriter {
     if (!values_.live.text.empty()) conditions.push_back(values_.live.text);
     if (schedule_.parts != 1) conditions.push_back(writer_.test(part_ + 1 - schedule_.parts).text);
     Course tail{single_, frame_.length - modulo(frame_.length, step_lanes_) + member_, schedule_.row_threads};
+    // It is unrolled: in a rolled loop of constant length, NVRTC 13.0 can invert a test for the last step.
+    const std::int64_t most = modulo(frame_.length, step_lanes_).as_constant().value_or(step_lanes_ - 1);
+    tail.slots = static_cast<int>((most + schedule_.row_threads - 1) / schedule_.row_threads);
     tail.end = text(frame_.length);
     if (!conditions.empty()) writer_.open();
     sweeper_.sweep_afresh(tail, body);

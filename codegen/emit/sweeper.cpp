@@ -138,9 +138,9 @@ void Sweeper::unrolled_loop(const Course& course, const std::string& start, Stat
 }
 
 Sweeper::Element Sweeper::array(const Course& course, Scope& home, std::string_view type, int bytes,
-                                std::string_view hint, bool per_lane) {
+                                std::string_view hint, Form form) {
   const std::string name = writer_.name(hint, home);
-  const int lanes = per_lane ? course.walk.lanes : 1;
+  const int lanes = form != Form::per_step ? course.walk.lanes : 1;
   if (course.slots == 0) {
     const std::string space = writer_.reserve_shared(course.steps * (1LL * lanes * threads_ * bytes), name);
     home.shared.push_back(
@@ -151,6 +151,11 @@ Sweeper::Element Sweeper::array(const Course& course, Scope& home, std::string_v
       slot_is_used_ = true;
       return element;
     };
+  }
+  if (course.slots > 1 && lanes > 1 && form == Form::folds) {
+    // NVRTC 13.0 constructs only the first row of an array of arrays.
+    home.shared.push_back({fmt::format("{} {}[{} * {}];", type, name, course.slots, lanes)});
+    return [element = fmt::format("{}[{} * {} + {}]", name, lanes, writer_.slot, writer_.lane)] { return element; };
   }
   const auto subscripts = [&](const auto& slot, const auto& lane) {
     return (course.slots > 1 ? fmt::format("[{}]", slot) : "") + (lanes > 1 ? fmt::format("[{}]", lane) : "");
@@ -163,7 +168,7 @@ void Sweeper::keep(const Course& course, ValueId id) {
   const Expr value = values.value(id);
   const bool per_lane = value.per_lane;
   const Element element = array(course, around_sweep(), values.type_of(id), info(formula_[id].dtype).bytes,
-                                values.hint_for(id) + "_kept", per_lane);
+                                values.hint_for(id) + "_kept", per_lane ? Form::per_lane : Form::per_step);
   Scope& scope = writer_.innermost();
   (per_lane ? scope.per_lane : scope.shared)
       .push_back(statement(fmt::format("{} = {};", element(), value.text), value.origin));
@@ -185,7 +190,7 @@ void Sweeper::preload(const Course& course, std::span<const ValueId> streams) {
       }
       std::string& element = arrays[fetch->vector.text];
       if (element.empty()) {
-        element = array(course, around_sweep(), fetch->type, 0, values.hint_for(id) + "_vector", false)();
+        element = array(course, around_sweep(), fetch->type, 0, values.hint_for(id) + "_vector", Form::per_step)();
         writer_.add(statement(fmt::format("{} = {};", element, fetch->vector.text), fetch->vector.origin));
       }
       hold(id, [this, id, element, offset = fetch->offset] { return values.element_of({element}, offset, id); });

@@ -39,10 +39,10 @@ class Sweeper {
 
   /// Gives the element of an array that belongs to the current step and lane.
   using Element = std::function<std::string()>;
-  /// Declares in `home` an array with an element for each of a thread's steps, and each lane if `per_lane`. It is in
+  enum class Form : std::uint8_t { per_step, per_lane, folds };
+  /// Declares in `home` an array with an element for each of a thread's steps, and mostly each lane too. It is in
   /// registers if the course is unrolled, else in shared memory.
-  Element array(const Course& course, Scope& home, std::string_view type, int bytes, std::string_view hint,
-                bool per_lane);
+  Element array(const Course& course, Scope& home, std::string_view type, int bytes, std::string_view hint, Form form);
 
   ValueWriter values;
 

@@ -19,6 +19,8 @@ Scalar apply(Op op, DType operands, std::span<const Scalar> values) {
   const OpInfo& row = info(op);
   const auto [a, b, c] = padded(values);
   if (row.typing == Typing::select) return a.bits != 0 ? b : c;
+  // Through f64 it would be rounded twice.
+  if (op == "_fma"_op && operands == DType::f32) return Scalar::of(std::fmaf(a.real(), b.real(), c.real()));
   const DType result = result_type(op, operands);
   if (is_float(operands)) return {portable::on_reals(row.real.compute, a.bits, b.bits, c.bits, result)};
   return {portable::on_integers(row.integer.compute, a.bits, b.bits, c.bits, result)};

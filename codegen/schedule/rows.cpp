@@ -57,7 +57,8 @@ class RowScheduler {
   /// element at a time. A lone row just has a tail.
   int choose_lanes() {
     const int widest = survey_.widest_lanes;
-    if (schedule_.blocked || frame_.length == 1 || !oracle_.multiple(frame_.segment, widest)) return 1;
+    const bool under_a_vector = frame_.length.as_constant().value_or(widest) < widest;
+    if (schedule_.blocked || under_a_vector || !oracle_.multiple(frame_.segment, widest)) return 1;
     if (frame_.rows == 1 || oracle_.multiple(frame_.length, widest)) return widest;
     // Each class of length is a variant of its own, so the rare ones get no third.
     const bool halves =

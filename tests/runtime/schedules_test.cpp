@@ -81,6 +81,33 @@ TEST_CASE("a short fold's length is a constant in addresses too, and a byte skip
   CHECK(emits(example_graph("models.fuse", "nearest_centre"), {{"N", 99}, {"K", 99}, {"D", 3}}, "centres[j * 3 + n]"));
 }
 
+TEST_CASE("a padded row of constant length is right in its tail") {
+  for (const int length : {4, 12}) {
+    const Graph graph = fusion_of(fmt::format(
+        "def f(x: f16[{}], y: f32[N]):\n  v = var(gelu(pad(x, ((0, 1),), 1)), axis=0, keepdims=True, ddof=0)\n"
+        "  return y + 1, minimum(v, v)",
+        length));
+    CHECK(difference_at(graph, {{"N", 4}}) == "");
+  }
+}
+
+TEST_CASE("every column's fold beside a run of rows starts from its identity") {
+  const Graph graph =
+      fusion_of("def f(x: bf16[M, H]):\n  return max(-1 - abs(x), axis=0), prod(x <= 9, axis=0), any(x > 3, axis=1)");
+  for (const std::int64_t length : {2048, 4096}) CHECK(difference_at(graph, {{"M", 5}, {"H", length}}) == "");
+}
+
+TEST_CASE("the evaluator rounds a fused product once, as the kernel does") {
+  const Graph graph = fusion_of("def f(a: f32[N], b: f32[N], c: f32[N]):\n  return a * b + c");
+  // The product lies halfway between two floats, and only the tiny term decides.
+  const HostTensors tensors{{"a", tensor_of(DType::f32, {1}, {1 + 0x1p-12})},
+                            {"b", tensor_of(DType::f32, {1}, {1 + 0x1p-12})},
+                            {"c", tensor_of(DType::f32, {1}, {0x1p-80})}};
+  const std::vector<double> above{1 + 0x1p-11 + 0x1p-23};
+  CHECK(values_of(run(graph, tensors).at("out0")) == above);
+  CHECK(values_of(evaluated(graph, tensors).at("out0")) == above);
+}
+
 TEST_CASE("the observer hears of each stage in turn") {
   std::string stages;
   const auto note = [&](std::string_view stage, const auto& dump, std::chrono::nanoseconds /*elapsed*/) {

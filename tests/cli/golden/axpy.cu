@@ -34,8 +34,7 @@ extern "C" __global__ void __launch_bounds__(256) axpy_elementwise(
 
   // The elements after the last whole vector.
   if (block >= last_block) {
-    #pragma unroll 1
-    for (int j = thread + tail_start; j < N; j += 256) {
+    if (const int j = thread + tail_start; j < N) {
       out0[j] = fmaf(a, x[j], y[j]);
     }
   }

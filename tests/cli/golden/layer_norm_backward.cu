@@ -33,8 +33,8 @@ extern "C" __global__ void __launch_bounds__(256) layer_norm_backward_1_rows_dx(
 ) {
   const int block = blockIdx.x;
   const int end = block < runs ? row_vectors : 0;
-  Sum<float> partial_sum_fold[2][8];
-  Sum<float> partial_sum_fold_1[2][8];
+  Sum<float> partial_sum_fold[2 * 8];
+  Sum<float> partial_sum_fold_1[2 * 8];
 
   // Go through the run of rows, folding each column on the way.
   const int thread = threadIdx.x;
@@ -81,9 +81,9 @@ extern "C" __global__ void __launch_bounds__(256) layer_norm_backward_1_rows_dx(
           row_sum_fold.add(g, unit);
           row_sum_fold_1.add(g);
           // 46 | dweight = sum(dy * unit, axis=0)
-          partial_sum_fold[k][i].add(dy_value * unit);
+          partial_sum_fold[8 * k + i].add(dy_value * unit);
           // 47 | dbias = sum(f32(dy), axis=0)
-          partial_sum_fold_1[k][i].add(dy_value);
+          partial_sum_fold_1[8 * k + i].add(dy_value);
         }
       }
     }
@@ -119,8 +119,8 @@ extern "C" __global__ void __launch_bounds__(256) layer_norm_backward_1_rows_dx(
       float partial_sum_lanes_1[8];
       #pragma unroll
       for (int i = 0; i < 8; ++i) {
-        partial_sum_lanes[i] = partial_sum_fold[k][i].result();
-        partial_sum_lanes_1[i] = partial_sum_fold_1[k][i].result();
+        partial_sum_lanes[i] = partial_sum_fold[8 * k + i].result();
+        partial_sum_lanes_1[i] = partial_sum_fold_1[8 * k + i].result();
       }
       store(partial_sum + block * H + 8 * j, packed<16>(partial_sum_lanes));
       store(partial_sum_1 + block * H + 8 * j, packed<16>(partial_sum_lanes_1));
