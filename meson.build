@@ -11,6 +11,11 @@ add_project_arguments('-ffp-contract=off', '-Wno-missing-field-initializers', la
 # The same objects go into the shared libraries, where calls between our functions should still be inlined.
 add_project_arguments('-fno-semantic-interposition', language: 'cpp')
 
+# GCC 12 takes the move of a small_vector to read past its storage, and a precompiled header loses the pragma that says not.
+if meson.get_compiler('cpp').get_id() == 'gcc'
+  add_project_arguments('-Wno-array-bounds', '-Wno-stringop-overread', language: 'cpp')
+endif
+
 with_runtime = get_option('runtime')
 with_command = with_runtime and not meson.is_subproject()
 with_tests = with_command and get_option('tests')

@@ -18,6 +18,7 @@ using Extents = boost::container::small_vector<std::int64_t, 6>;
 // GCC 12 takes the move of a small_vector to read past its inline storage.
 #pragma GCC diagnostic push
 #ifndef __clang__
+#pragma GCC diagnostic ignored "-Warray-bounds"
 #pragma GCC diagnostic ignored "-Wstringop-overread"
 #endif
 

@@ -3,6 +3,10 @@
 #include "runtime/graph_key.hpp"
 #include "tests/library/library.hpp"
 
+/// ThreadSanitizer can't see how NVRTC publishes the mutexes that it makes on first use.
+// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming)
+extern "C" const char* __tsan_default_suppressions() { return "called_from_lib:libnvrtc.so"; }
+
 namespace fuseplan::testing {
 
 TEST_CASE("keys tell no shape, an empty shape and shapes of different lengths apart") {
