@@ -1,6 +1,9 @@
 // Descriptions written from C++. A value's text holds a mark in place of each earlier step that it uses.
+#include <fmt/format.h>
+#include <algorithm>
 #include <charconv>
 #include <fuseplan/build.hpp>
+#include <set>
 
 namespace fuseplan::build {
 namespace {

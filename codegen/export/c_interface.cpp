@@ -1,4 +1,6 @@
 #include "codegen/export/c_interface.hpp"
+#include <fmt/format.h>
+#include <algorithm>
 
 #include "codegen/emit/listing.hpp"
 #include "codegen/emit/names.hpp"

@@ -1,6 +1,9 @@
 // A fusion's variants and their host programs as one CUDA file.
+#include <fmt/format.h>
+#include <algorithm>
 #include <boost/algorithm/string/erase.hpp>
 #include <fuseplan/export.hpp>
+#include <set>
 
 #include "codegen/call/launch_program.hpp"
 #include "codegen/emit/device_library.hpp"

@@ -1,12 +1,11 @@
 #include "codegen/export/host_code.hpp"
+#include <fmt/format.h>
 
 #include "codegen/emit/names.hpp"
 #include "codegen/graph/ops.hpp"
 
 namespace fuseplan {
 namespace {
-
-using namespace host;
 
 /// What holds where a Require with these orders fails.
 std::string_view failing_relation(std::uint8_t orders) {
@@ -70,7 +69,7 @@ std::string HostCode::value(const HostProgram& program, Slot slot) const {
   return constant == INT64_MIN ? "INT64_MIN" : fmt::to_string(constant);
 }
 
-std::string HostCode::call(const HostProgram& program, const Call& call, Slot target,
+std::string HostCode::call(const HostProgram& program, const host::Call& call, Slot target,
                            const std::string& overflow) const {
   const OpInfo& op = info(call.op);
   const std::string result = value(program, target);
@@ -95,7 +94,7 @@ std::string HostCode::call(const HostProgram& program, const Call& call, Slot ta
 std::string HostCode::statements(const HostProgram& program, std::size_t guard_steps) const {
   std::string text;
   const auto of = [&](Slot slot) { return value(program, slot); };
-  for (const Step& step : program.steps) {
+  for (const host::Step& step : program.steps) {
     const bool guards = &step < program.steps.data() + guard_steps;
     const std::string overflow = guards ? "unsuited" : "no_value";
     const auto checked = [&](std::string_view function, Slot left, Slot right) {
@@ -105,7 +104,7 @@ std::string HostCode::statements(const HostProgram& program, std::size_t guard_s
     const auto declared = [&](const std::string& computed) {
       return fmt::format("  const std::int64_t {} = {};\n", of(step.target), computed);
     };
-    const auto refusal = [&](const Check& check) {
+    const auto refusal = [&](const host::Check& check) {
       std::vector<std::string> values;
       for (const auto& [slot, dtype] : check.values)
         values.push_back(
@@ -114,23 +113,23 @@ std::string HostCode::statements(const HostProgram& program, std::size_t guard_s
     };
     text += match(
         step.form,
-        [&](const Require& test) {
+        [&](const host::Require& test) {
           return fmt::format("  if ({} {} {}) return {};\n", of(test.left), failing_relation(test.orders),
                              of(test.right), guards ? overflow : refusal(program.checks[test.check]));
         },
-        [&](const Sum& sum) { return checked("add", sum.left, sum.right); },
-        [&](const Product& product) { return checked("multiply", product.left, product.right); },
-        [&](const SizeCall& size) { return checked(function_of(size.op), size.left, size.right); },
-        [&](const Call& other) { return call(program, other, step.target, overflow); },
-        [&](const Convert& cast) {
+        [&](const host::Sum& sum) { return checked("add", sum.left, sum.right); },
+        [&](const host::Product& product) { return checked("multiply", product.left, product.right); },
+        [&](const host::SizeCall& size) { return checked(function_of(size.op), size.left, size.right); },
+        [&](const host::Call& other) { return call(program, other, step.target, overflow); },
+        [&](const host::Convert& cast) {
           return declared(
               fmt::format("convert({}, {}, {})", of(cast.operand), enumerator(cast.from), enumerator(cast.to)));
         },
-        [&](const Magic& magic) {
+        [&](const host::Magic& magic) {
           return declared(fmt::format("divisor_{}({}, {})", magic.part == MagicPart::shift ? "shift" : "multiplier",
                                       magic.bits, of(magic.divisor)));
         },
-        [&](const Copy& copy) { return fmt::format("  {} = {};\n", of(step.target), of(copy.from)); });
+        [&](const host::Copy& copy) { return fmt::format("  {} = {};\n", of(step.target), of(copy.from)); });
   }
   return text;
 }

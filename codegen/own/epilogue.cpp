@@ -1,4 +1,5 @@
 #include "codegen/own/epilogue.hpp"
+#include <algorithm>
 
 #include <numeric>
 

@@ -1,4 +1,6 @@
 // The plan of a kernel that is written by hand.
+#include <fmt/format.h>
+#include <algorithm>
 #include <fuseplan/own_kernel.hpp>
 
 #include "codegen/emit/comments.hpp"

@@ -1,4 +1,6 @@
 #include "codegen/own/reliance.hpp"
+#include <algorithm>
+#include <set>
 
 #include "codegen/call/call.hpp"
 #include "codegen/graph/ops.hpp"

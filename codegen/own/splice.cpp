@@ -1,4 +1,6 @@
 #include "codegen/own/splice.hpp"
+#include <algorithm>
+#include <set>
 
 namespace fuseplan {
 namespace {

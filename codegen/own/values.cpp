@@ -1,5 +1,6 @@
 // The values of a fusion, by name.
 #include "codegen/own/values.hpp"
+#include <algorithm>
 
 #include <fuseplan/own_kernel.hpp>
 
