@@ -16,7 +16,7 @@ bool is_bare(const TensorTraits& traits) { return std::bit_cast<std::uint64_t>(t
 std::string show_form(const TensorRef& tensor) {
   const TensorTraits& traits = tensor.traits;
   if (traits.lanes == TensorTraits::unknown_version) return "of a later version of DLPack than 1";
-  const std::string sizes = fmt::format("[{}]", fmt::join(tensor.shape, ", "));
+  std::string sizes = fmt::format("[{}]", fmt::join(tensor.shape, ", "));
   if (const auto dtype = traits.dtype()) return fmt::format("{}{}", show(*dtype), sizes);
   if (is_bare(traits)) return sizes;
   return fmt::format("{} of a type that fuseplan lacks (DLPack code {}, {} bits, {} lanes)", sizes, traits.code,

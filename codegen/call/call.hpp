@@ -60,7 +60,7 @@ class Call {
   [[nodiscard]] std::optional<std::pair<std::uint32_t, std::uint32_t>> find_bad_address() const;
   [[nodiscard]] portable::Strided strided(const Port& port) const;
   [[nodiscard]] bool repeats(std::size_t first_port, Operands operands);
-  [[nodiscard]] Result<void> take_tensor(std::size_t port, const TensorRef& tensor);
+  [[nodiscard]] Result<void> take_tensor(std::size_t at, const TensorRef& tensor);
 
   const Convention* convention_ = nullptr;
   std::vector<std::int64_t> slots_;

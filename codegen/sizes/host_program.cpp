@@ -46,7 +46,7 @@ Result<Scalar> compute(const HostProgram& program, const host::Call& call, const
       const std::int64_t right = read(test.right);
       return (test.orders >> (static_cast<int>(left >= right) + static_cast<int>(left > right)) & 1) != 0;
     };
-    if (const auto* test = std::get_if<Require>(&step.form)) {
+    if (const auto* test = std::get_if<host::Require>(&step.form)) {
       if (holds(*test)) continue;
       return &step;
     }
@@ -91,7 +91,7 @@ Error HostProgram::explain(const host::Step& failed, const std::int64_t* slots) 
       [&](const host::Call& call) { return compute(*this, call, slots).error(); }, never);
   // Arithmetic belongs to the check that it is done for.
   for (const host::Step& step : std::span(&failed, steps.data() + steps.size())) {
-    const auto* test = std::get_if<Require>(&step.form);
+    const auto* test = std::get_if<host::Require>(&step.form);
     if (test != nullptr) return std::move(error).at({checks[test->check].line, checks[test->check].column});
   }
   return error;

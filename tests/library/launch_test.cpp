@@ -303,7 +303,7 @@ TEST_CASE("a launch allocates nothing, whether its shapes are new or not") {
   };
   REQUIRE(launch(100));
   const std::int64_t before = allocations;
-  const bool launched = launch(100) && launch(100) && launch(101) && launch(777);
+  const bool launched = std::ranges::all_of(std::array{100, 100, 101, 777}, launch);
   const std::int64_t made = allocations - before;
   CHECK(launched);
   CHECK(made == 0);
