@@ -150,7 +150,7 @@ std::string simplified(std::string_view parameters, std::string_view expression)
   return fmt::format("{}", fmt::join(words, " "));
 }
 
-std::string read_file(std::string_view path) {
+std::string contents_of(std::string_view path) {
   std::ostringstream text;
   const char* root = std::getenv("FUSEPLAN_SOURCE_ROOT");
   text << std::ifstream(fmt::format("{}/{}", root != nullptr ? root : ".", path)).rdbuf();

@@ -56,6 +56,6 @@ std::string type_of(std::string_view parameters, std::string_view expression);
 std::string simplified(std::string_view parameters, std::string_view expression);
 
 /// A file of this repository.
-std::string read_file(std::string_view path);
+std::string contents_of(std::string_view path);
 
 }  // namespace fuseplan::testing

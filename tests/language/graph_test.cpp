@@ -75,8 +75,8 @@ TEST_CASE("the verifier names the rule that a graph breaks") {
 }
 
 TEST_CASE("every fusion in the examples and in the manual compiles") {
-  std::vector<std::string> sources{read_file("examples/rows.fuse"), read_file("examples/models.fuse")};
-  const std::string manual = read_file("docs/language.md");
+  std::vector<std::string> sources{contents_of("examples/rows.fuse"), contents_of("examples/models.fuse")};
+  const std::string manual = contents_of("docs/language.md");
   constexpr std::string_view fence = "```python\n";
   for (std::size_t at = manual.find(fence); at != std::string::npos; at = manual.find(fence, at)) {
     at += fence.size();

@@ -103,7 +103,7 @@ TEST_CASE("an error quotes its line, with the caret under its column") {
 }
 
 TEST_CASE("every cut-off description is refused or compiled, and none crashes") {
-  const std::string text = read_file("examples/rows.fuse");
+  const std::string text = contents_of("examples/rows.fuse");
   REQUIRE(refusal(text, "axpy").empty());
   for (std::size_t length = 0; length < text.size(); ++length) {
     CHECK(refusal(text.substr(0, length), "axpy").find("breaks the rule") == std::string::npos);
