@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cstring>
 #include <fuseplan/adt/match.hpp>
 #include <fuseplan/adt/record.hpp>
 #include <optional>
@@ -41,7 +40,7 @@ template <class T>
 bool take_bytes(std::string_view& bytes, T& value) {
   if constexpr (Plain<T>) {
     if (bytes.size() < sizeof value) return false;
-    std::memcpy(&value, bytes.data(), sizeof value);
+    bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
     bytes.remove_prefix(sizeof value);
     return true;
   } else if constexpr (std::ranges::range<T>) {

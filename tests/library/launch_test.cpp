@@ -181,7 +181,7 @@ TEST_CASE("queries take bare shapes, and launch nothing") {
 TEST_CASE("the workspace comes from the pool, from the caller's allocator, or from the caller") {
   const Device device = open_test_device();
   const auto stream = new_stream(device);
-  const Executable executable = compiled(normalize, device);
+  const Executable executable = compiled(share_of_total, device);
   const DeviceTensor x = floats(device, {1 << 17, 1}, {1});
   const DeviceTensor y = floats(device, {1 << 17, 1}, {0});
   const std::int64_t bytes = must(executable.workspace_bytes({x}));
@@ -213,7 +213,7 @@ TEST_CASE("a launch inside the caller's capture compiles, takes a workspace, and
   const Device device = open_test_device();
   const auto stream = new_stream(device);
   const Executable first = compiled("def f(x: f32[N, 1], ids: i64[N]):\n    y = x[ids] + 1\n    return y", device);
-  const Executable second = compiled(normalize, device);
+  const Executable second = compiled(share_of_total, device);
   const DeviceTensor x = floats(device, {1 << 17, 1}, {1});
   const DeviceTensor ids = must(device.upload(tensor_of(DType::i64, {1 << 17}, {0, 5})));
   const DeviceTensor y = floats(device, x.shape, {0});
@@ -231,7 +231,7 @@ TEST_CASE("a GPU with no memory pools still gets a workspace") {
   const Device device = simulated_gpu(0, {.memory_pools = false});
   const DeviceTensor x = floats(device, {1 << 17, 1}, {1});
   const std::uint64_t before = simulator::live_counts().device_allocations;
-  CHECK(read(device, must(compiled(normalize, device).call({x})).at(0)) == Values(1 << 17, 0x1p-17));
+  CHECK(read(device, must(compiled(share_of_total, device).call({x})).at(0)) == Values(1 << 17, 0x1p-17));
   CHECK(simulator::live_counts().device_allocations == before);
 }
 

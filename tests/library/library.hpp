@@ -82,6 +82,7 @@ std::function<void()> capture(const Device& device, Stream stream, Work work) {
 inline constexpr const char* axpy =
     "def axpy(x: f32[N], y: f32[N], a: float = 2):\n    out = a * x + y\n    return out";
 /// At 100,000 elements it takes several kernels and a workspace.
-inline constexpr const char* normalize = "def normalize(x: f32[N, 1]):\n    y = x / sum(sum(x, 0))\n    return y";
+inline constexpr const char* share_of_total =
+    "def share_of_total(x: f32[N, 1]):\n    y = x / sum(sum(x, 0))\n    return y";
 
 }  // namespace fuseplan::testing

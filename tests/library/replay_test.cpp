@@ -113,7 +113,7 @@ TEST_CASE("a sequence runs in order as one graph, or as plain kernels inside the
   const DeviceTensor y = floats(device, x.shape, {0});
   const DeviceTensor total = floats(device, x.shape, {0});
   Sequence sequence;
-  must(sequence.add(compiled(normalize, device), {x}, {y}));
+  must(sequence.add(compiled(share_of_total, device), {x}, {y}));
   const Executable add = compiled("def add(total: f32[N, 1], y: f32[N, 1]):\n    total += y * N", device);
   CHECK(refusal(sequence.add(add, {y, y}, {})) == "'total' is written, but overlaps 'y' in memory; pass a copy of one");
   must(sequence.add(add, {total, y}, {}));
@@ -137,7 +137,7 @@ TEST_CASE("the workspace of a sequence may overlap no tensor of any of its launc
   const DeviceTensor out = floats(device, small.shape, {0});
   Sequence sequence;
   must(sequence.add(compiled(axpy, device), {small, small}, {out}));
-  must(sequence.add(compiled(normalize, device), {x}, {y}));
+  must(sequence.add(compiled(share_of_total, device), {x}, {y}));
   CHECK(refusal(GraphCache(device).launch(sequence, {.workspace = out.address, .workspace_bytes = 1 << 19})) ==
         "the workspace overlaps 'out' in memory");
 }
