@@ -37,15 +37,19 @@ void elementwise(Decoder& d, Type type, u32 arity, LaneOperation operation) {
   d.assign(0, type, type.count == 1 ? low : d.pack(low, element(1), type.bits));
 }
 
+// These make a lambda anew from its type. Without optimization, clang 19 gives a template's lambda argument a symbol
+// that other files have too, and the link fails.
+
 template <int arity, auto operation>
 void exact(Decoder& d) {
   const Type type = d.take_type();
-  elementwise(d, type, arity, on_floats<arity>(working_type(type), operation));
+  elementwise(d, type, arity, on_floats<arity>(working_type(type), decltype(operation)()));
 }
 
 /// The host's function stands in for the hardware's, and is at least as accurate.
-template <auto function>
+template <auto given>
 void approximate(Decoder& d) {
+  const decltype(given) function{};
   const Type type = d.take_type();
   d.require_one({"approx"});
   elementwise(d, type, 1, type.bits == 32 ? lane_by_lane<float>(function) : lane_by_lane<double>(function));
@@ -83,14 +87,15 @@ void divide(Decoder& d) {
 double upper_word(double value) { return std::bit_cast<double>(std::bit_cast<u64>(value) >> 32 << 32); }
 
 /// rcp and rsqrt, whose .approx.ftz.f64 forms read and write only the upper 32 bits.
-template <auto function>
+template <auto given>
 void reciprocal(Decoder& d) {
+  using Function = decltype(given);
   const Type type = d.take_type();
   if (d.take("approx") && type == f64_type && d.take("ftz")) {
-    const LaneOperation coarse = on<1, double>([](double a) { return upper_word(function(upper_word(a))); });
+    const LaneOperation coarse = on<1, double>([](double a) { return upper_word(Function()(upper_word(a))); });
     return d.assign(0, type, flushed(d, d.apply(coarse, {flushed(d, d.input(1, type), type)}), type));
   }
-  elementwise(d, type, 1, on_floats<1>(type, function));
+  elementwise(d, type, 1, on_floats<1>(type, Function()));
 }
 
 void square_root(Decoder& d) {
