@@ -31,8 +31,6 @@ HostTensor tensor_of(DType dtype, Extents shape, const std::vector<double>& valu
   return tensor;
 }
 
-std::vector<double> values_of(const HostTensor& tensor) { return tensor.values(); }
-
 HostTensors run(const Graph& graph, const HostTensors& tensors, const Arguments& numbers, const Target& target,
                 bool general) {
   const CompileOptions options{on_real_gpu() ? std::nullopt : std::optional(target), general};

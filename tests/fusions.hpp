@@ -26,7 +26,6 @@ T must(Result<T> result) {
 [[nodiscard]] Plan plan_of(const Graph& graph, const Dims& dims, const Target& target = target_of());
 
 [[nodiscard]] HostTensor tensor_of(DType dtype, Extents shape, const std::vector<double>& values);
-[[nodiscard]] std::vector<double> values_of(const HostTensor& tensor);
 
 /// Runs on the test device, and through the evaluator.
 [[nodiscard]] HostTensors run(const Graph& graph, const HostTensors& tensors, const Arguments& numbers = {},

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "codegen/graph/ops.hpp"
+#include "codegen/sizes/host_program.hpp"
 
 namespace fuseplan {
 namespace {
@@ -111,7 +112,7 @@ boost::unordered_flat_map<DimExpr, DimExpr>& Oracle::results_of(const Substituti
 std::vector<NumberExpr> Oracle::guards() const {
   std::vector<NumberExpr> guards;
   const auto add = [&](const DimExpr& left, Op op, const DimExpr& right) {
-    guards.emplace_back(DType::boolean, NumberForm{NumberCall{op, {NumberExpr(left), NumberExpr(right)}}});
+    guards.push_back(comparison(left, op, right));
   };
   for (const Facts& facts : facts_) {
     for (const DimExpr& other : facts.equal_to) add(facts.subject, "eq"_op, other);

@@ -123,7 +123,7 @@ TEST_CASE("an index out of range touches nothing, and is reported once with its 
   REQUIRE(outcome.has_error());
   CHECK(outcome.error().message.starts_with("an index is out of range"));
   CHECK(outcome.error().where.line == 3);
-  CHECK(values_of(result.read().value()) == std::vector<double>{6, 0, 0, 0});
+  CHECK(result.read().value().values() == std::vector<double>{6, 0, 0, 0});
   CHECK(device.synchronize().has_value());
 }
 

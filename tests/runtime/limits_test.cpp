@@ -32,7 +32,7 @@ TEST_CASE("a result broadcast to 513 rows of 2^22 is right to its end, after a s
   const Executable executable =
       executable_of(fusion_of("def f(row: i8[N], column: i8[M, 1]):\n    return row + column"), device);
   const HostTensors small{{"row", tensor_of(DType::i8, {16}, {1})}, {"column", tensor_of(DType::i8, {2, 1}, {2})}};
-  CHECK(values_of(must(executable.run(small, {})).at("out0")) == std::vector<double>(32, 3));
+  CHECK(must(executable.run(small, {})).at("out0").values() == std::vector<double>(32, 3));
 
   constexpr std::int64_t length = 1 << 22;
   const PlacedTensor row(device, tensor_of(DType::i8, {length}, {1, 2, 3, 4}), {});
@@ -40,7 +40,7 @@ TEST_CASE("a result broadcast to 513 rows of 2^22 is right to its end, after a s
   const DeviceMemory result = must(device.allocate(513 * length));
   launch_ends(executable, {row.view(), column.view()}, {TensorView{result.address, DType::i8, {513, length}}}, 1025);
   const auto four_at = [&](std::int64_t at) {
-    return values_of(must(device.download({result.address + at, DType::i8, {4}})));
+    return must(device.download({result.address + at, DType::i8, {4}})).values();
   };
   CHECK(four_at(512 * length - 2) == std::vector<double>{23, 24, 31, 32});
   CHECK(four_at(513 * length - 4) == std::vector<double>{31, 32, 33, 34});
@@ -58,8 +58,8 @@ TEST_CASE("three elements 2^30 apart are read and written, after a small launch"
     const TensorView sum{total.address, DType::i64};
     must(executable.launch({TensorView{first, DType::i8, {3}, {stride}}}, {sum}));
     must(device.synchronize());
-    CHECK(values_of(must(device.download(sum)))[0] == 33);
-    CHECK(values_of(must(device.download({first + 2 * stride, DType::i8})))[0] == 21);
+    CHECK(must(device.download(sum)).values()[0] == 33);
+    CHECK(must(device.download({first + 2 * stride, DType::i8})).values()[0] == 21);
   }
 }
 
@@ -70,7 +70,7 @@ TEST_CASE("65537 squared pairs are counted, after a small launch") {
   const auto zeros = [](std::int64_t count) {
     return HostTensors{{"a", tensor_of(DType::i32, {count, 1}, {0})}, {"b", tensor_of(DType::i32, {1, count}, {0})}};
   };
-  CHECK(values_of(must(executable.run(zeros(33), {})).at("out0"))[0] == 33 * 33);
+  CHECK(must(executable.run(zeros(33), {})).at("out0").values()[0] == 33 * 33);
   if (on_real_gpu()) {
     CHECK(must(executable.run(zeros(65537), {})).at("out0").at(0).bits == 4295098369);
     return;

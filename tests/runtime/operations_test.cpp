@@ -130,8 +130,8 @@ TEST_CASE("the layers follow their formulas far into the tails") {
       fusion_of("def f(x: f32[N]):\n    return gelu(x), gelu(x, 'tanh'), sigmoid(x), silu(x), softplus(x)");
   const HostTensors got = run(graph, inputs);
   for (const auto& [name, wanted] : evaluated(graph, inputs)) {
-    const std::vector<double> ours = values_of(got.at(name));
-    const std::vector<double> right = values_of(wanted);
+    const std::vector<double> ours = got.at(name).values();
+    const std::vector<double> right = wanted.values();
     for (std::size_t at = 0; at < ours.size(); ++at) {
       const bool same = ours[at] == right[at] || (std::isnan(ours[at]) && std::isnan(right[at]));
       if (!same)
@@ -166,7 +166,7 @@ TEST_CASE("a million equal terms add up within 1e-5, along any axis and in the g
     for (const int axis : {0, 1}) {
       const Graph graph = fusion_of(fmt::format("def f(x: f32[M, N]):\n    return sum(x, {})", axis));
       const HostTensor x = tensor_of(DType::f32, axis == 0 ? Extents{1 << 20, 2} : Extents{2, 1 << 20}, {0.1});
-      CHECK(values_of(run(graph, {{"x", x}}, {}, target_of(), general).at("out0"))[1] ==
+      CHECK(run(graph, {{"x", x}}, {}, target_of(), general).at("out0").values()[1] ==
             doctest::Approx(right).epsilon(1e-5));
     }
   }

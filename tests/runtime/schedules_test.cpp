@@ -49,7 +49,7 @@ TEST_CASE("a position compares rightly with numbers far outside an int") {
   for (const std::int64_t length : {12, 13}) {
     const HostTensors tensors{{"x", tensor_of(DType::f32, {12, length}, {0})},
                               {"at", tensor_of(DType::i64, {12, 1}, bounds)}};
-    CHECK(values_of(run(graph, tensors).at("out0")) == values_of(evaluated(graph, tensors).at("out0")));
+    CHECK(run(graph, tensors).at("out0").values() == evaluated(graph, tensors).at("out0").values());
   }
   CHECK(emits(graph, {{"M", 12}, {"H", 12}}, "index_bound("));
 }
@@ -60,7 +60,7 @@ TEST_CASE("the first of the worst values is found, in short rows and in split on
     HostTensor x = tensor_of(DType::f32, {2, length}, {-HUGE_VAL});
     x.set(2 * length - 2, Scalar::of(-1e30));
     for (const auto& [name, found] : run(graph, {{"x", x}})) {
-      CHECK(values_of(found) == std::vector<double>{0, static_cast<double>(length - 2)});
+      CHECK(found.values() == std::vector<double>{0, static_cast<double>(length - 2)});
     }
   }
 }
@@ -68,7 +68,7 @@ TEST_CASE("the first of the worst values is found, in short rows and in split on
 TEST_CASE("a sigmoid keeps its subnormal values") {
   const Graph graph = fusion_of("def f(x: f32[N]):\n  return sigmoid(x)");
   const std::vector<double> values =
-      values_of(run(graph, {{"x", tensor_of(DType::f32, {4}, {-88.5, 0, 200, -200})}}).at("out0"));
+      run(graph, {{"x", tensor_of(DType::f32, {4}, {-88.5, 0, 200, -200})}}).at("out0").values();
   CHECK(values[0] / std::exp(-88.5) == doctest::Approx(1).epsilon(1e-4));
   CHECK(std::vector(values.begin() + 1, values.end()) == std::vector<double>{0.5, 1, 0});
 }
@@ -104,8 +104,8 @@ TEST_CASE("the evaluator rounds a fused product once, as the kernel does") {
                             {"b", tensor_of(DType::f32, {1}, {1 + 0x1p-12})},
                             {"c", tensor_of(DType::f32, {1}, {0x1p-80})}};
   const std::vector<double> above{1 + 0x1p-11 + 0x1p-23};
-  CHECK(values_of(run(graph, tensors).at("out0")) == above);
-  CHECK(values_of(evaluated(graph, tensors).at("out0")) == above);
+  CHECK(run(graph, tensors).at("out0").values() == above);
+  CHECK(evaluated(graph, tensors).at("out0").values() == above);
 }
 
 TEST_CASE("the observer hears of each stage in turn") {
